@@ -6,10 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::file_system::unless_missing;
 
 /// Tells one version of a file from the next at the same path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileIdentity {
     pub size: u64,
     pub modified_nanos: i128,
@@ -28,7 +30,7 @@ impl FileIdentity {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DataFile {
     /// As it prints: `hdfs://skep/user/hive/warehouse/t/000000_0`.
     pub location: String,
