@@ -81,9 +81,13 @@ impl Delimited {
         self.separators.get(depth).copied().ok_or_else(|| Error::unsupported("the type nests too deeply for text"))
     }
 
+    fn encoders(&self, options: &Options) -> Encoders<'_> {
+        Encoders { format: self, zone: options.zone, checked: options.checks_text(), fields_have_lengths: false }
+    }
+
     /// Appends a line for each row, without checking that it will read back the same.
     pub fn write_lines(&self, batch: &RecordBatch, options: &Options, out: &mut Vec<u8>) -> Result<()> {
-        Encoders { format: self, zone: options.zone, checked: false }.rows(batch, out, &mut |out| out.push(b'\n'))
+        Encoders { checked: false, ..self.encoders(options) }.rows(batch, out, &mut |out| out.push(b'\n'))
     }
 
     /// Reads a row from every line, blank or not. Each item holds all the columns of some rows.
@@ -131,7 +135,7 @@ impl SerDe for Delimited {
     }
 
     fn encode(&self, batch: &RecordBatch, options: &Options, out: &mut Vec<u8>, end_record: EndRecord) -> Result<()> {
-        Encoders { format: self, zone: options.zone, checked: options.checks_text() }.rows(batch, out, end_record)
+        self.encoders(options).rows(batch, out, end_record)
     }
 
     fn encode_column(
@@ -142,10 +146,7 @@ impl SerDe for Delimited {
         out: &mut Vec<u8>,
         end_field: EndRecord,
     ) -> Result<()> {
-        let Column { ty, .. } = &self.columns[column];
-        // Fields have their own lengths, so only the parts of a complex value can be confused.
-        let checked = options.checks_text() && !ty.is_primitive();
-        Encoders { format: self, zone: options.zone, checked }.column(column, array, out, end_field)
+        Encoders { fields_have_lengths: true, ..self.encoders(options) }.column(column, array, out, end_field)
     }
 
     fn as_delimited(self: Arc<Self>) -> Option<Arc<Delimited>> {

@@ -11,24 +11,40 @@ use skep_types::{Error, HiveType, Result, Tz};
 use super::Delimited;
 use crate::serde::EndRecord;
 
-fn refusal(column: &str, found: &[u8]) -> Error {
-    let found = match found {
-        b"\n" | b"\r" => "a line break".to_owned(),
-        _ => format!("the delimiter '{}'", found.escape_ascii()),
-    };
-    Error::execution(format!(
-        "a value of column {column} holds {found}, so its row would not read back the same; add ESCAPED BY '\\\\' to \
-         the row format, choose another delimiter, store it as ORC or PARQUET, or SET skep.text.check=false"
-    ))
+/// Why a value would not read back the same.
+enum Unwritable {
+    Holds(u8),
+    HoldsLongDelimiter,
+    IsNullText,
 }
 
-struct Unwritable(u8);
+impl Unwritable {
+    fn in_column(self, column: &str, format: &Delimited) -> Error {
+        let escape = "add ESCAPED BY '\\\\' to the row format, choose another delimiter";
+        let delimiter = |found: &[u8]| format!("holds the delimiter '{}'", found.escape_ascii());
+        let (fault, fix) = match self {
+            Self::Holds(b'\n' | b'\r') => ("holds a line break".to_owned(), escape),
+            Self::Holds(byte) => (delimiter(&[byte]), escape),
+            Self::HoldsLongDelimiter => (delimiter(&format.delimiter), escape),
+            Self::IsNullText => (
+                format!("is '{}', the text for NULL", String::from_utf8_lossy(&format.null)),
+                "write NULL if that is meant, choose another text with NULL DEFINED AS",
+            ),
+        };
+        Error::execution(format!(
+            "a value of column {column} {fault}, so its row would not read back the same; {fix}, store it as ORC or \
+             PARQUET, or SET skep.text.check=false"
+        ))
+    }
+}
 
 pub struct Encoders<'a> {
     pub format: &'a Delimited,
     pub zone: Tz,
     /// Whether to refuse a value that would read back as something else.
     pub checked: bool,
+    /// Whether each field has its own length, so that only the parts of a complex value can be cut apart.
+    pub fields_have_lengths: bool,
 }
 
 impl<'a> Encoders<'a> {
@@ -40,7 +56,7 @@ impl<'a> Encoders<'a> {
         for row in 0..batch.num_rows() {
             for (number, encoder) in encoders.iter().enumerate() {
                 let start = out.len();
-                encoder.write(row, out).map_err(|Unwritable(byte)| refusal(&columns[number].name, &[byte]))?;
+                encoder.write(row, out).map_err(|fault| fault.in_column(&columns[number].name, self.format))?;
                 let length = out.len() - start;
                 match &delimiter[..] {
                     _ if number + 1 == encoders.len() => {}
@@ -48,7 +64,7 @@ impl<'a> Encoders<'a> {
                     bytes => out.extend_from_slice(bytes),
                 }
                 if long_delimiter.as_ref().and_then(|finder| finder.find(&out[start..])).is_some_and(|at| at < length) {
-                    return Err(refusal(&columns[number].name, delimiter));
+                    return Err(Unwritable::HoldsLongDelimiter.in_column(&columns[number].name, self.format));
                 }
             }
             end_record(out);
@@ -60,7 +76,7 @@ impl<'a> Encoders<'a> {
         let column = &self.format.columns[column];
         let encoder = self.of(array, &column.ty, 1)?;
         for row in 0..array.len() {
-            encoder.write(row, out).map_err(|Unwritable(byte)| refusal(&column.name, &[byte]))?;
+            encoder.write(row, out).map_err(|fault| fault.in_column(&column.name, self.format))?;
             end_field(out);
         }
         Ok(())
@@ -91,10 +107,14 @@ impl<'a> Encoders<'a> {
             HiveType::String | HiveType::Varchar(_) => Shape::String(array.as_string_view()),
             _ => Shape::Formatted(Formatter::new(array, ty, self.zone)?),
         };
-        let special = (ty.is_primitive() && (self.checked || self.format.escape.is_some()))
+        let can_be_cut = self.checked && (depth > 1 || !self.fields_have_lengths);
+        let special = (ty.is_primitive() && (can_be_cut || self.format.escape.is_some()))
             .then(|| self.special_bytes(ty, depth))
             .flatten();
-        Ok(Encoder { format: self.format, nulls: array.logical_nulls(), separator, special, shape })
+        // Whoever makes NULL the empty text has chosen not to tell the two apart.
+        let null_text =
+            Some(&self.format.null[..]).filter(|null| self.checked && ty.is_primitive() && !null.is_empty());
+        Ok(Encoder { format: self.format, nulls: array.logical_nulls(), separator, special, null_text, shape })
     }
 
     /// The bytes that a value at this depth cannot hold bare, unless its type never holds any of them.
@@ -116,6 +136,8 @@ struct Encoder<'a> {
     nulls: Option<NullBuffer>,
     separator: u8,
     special: Option<Box<[bool; 256]>>,
+    /// What no value may be written as.
+    null_text: Option<&'a [u8]>,
     shape: Shape<'a>,
 }
 
@@ -153,10 +175,14 @@ impl Encoder<'_> {
                 self.join(parts.map(|part| (part, row)), out)?;
             }
         }
-        match &self.special {
-            Some(special) if out[start..].iter().fold(false, |any, byte| any | special[usize::from(*byte)]) => {
-                self.escape(special, start, out)
-            }
+        if let Some(special) = &self.special
+            && out[start..].iter().fold(false, |any, byte| any | special[usize::from(*byte)])
+        {
+            self.escape(special, start, out)?;
+        }
+        // Comparing the first bytes here keeps most values out of a call to memcmp.
+        match self.null_text {
+            Some(null) if out.get(start) == null.first() && out[start..] == *null => self.tell_from_null(start, out),
             _ => Ok(()),
         }
     }
@@ -171,11 +197,22 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    /// A reader looks for NULL before it undoes escapes, so one needless escape keeps a string.
+    #[cold]
+    fn tell_from_null(&self, start: usize, out: &mut Vec<u8>) -> Result<(), Unwritable> {
+        let is_string = matches!(self.shape, Shape::String(_));
+        let escape = self.format.escape.filter(|escape| is_string && !out[start..].contains(escape));
+        let at = out[start..].iter().position(|byte| !b"nr".contains(byte));
+        let (at, escape) = at.zip(escape).ok_or(Unwritable::IsNullText)?;
+        out.insert(start + at, escape);
+        Ok(())
+    }
+
     #[cold]
     fn escape(&self, special: &[bool; 256], start: usize, out: &mut Vec<u8>) -> Result<(), Unwritable> {
         for byte in out.split_off(start) {
             if special[usize::from(byte)] {
-                out.push(self.format.escape.ok_or(Unwritable(byte))?);
+                out.push(self.format.escape.ok_or(Unwritable::Holds(byte))?);
             }
             out.push(match byte {
                 b'\n' => b'n',
