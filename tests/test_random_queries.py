@@ -11,6 +11,8 @@ from random_queries import TABLES, Queries, random_rows
 from server import query
 
 QUERIES = int(os.environ.get("RANDOM_QUERIES", "150"))
+# 1255 has a window over a join whose probe side holds a one-row aggregate.
+ONCE_FAILED = [1255]
 MODES = [
     {},
     {"skep.optimizer": "false"},
@@ -37,7 +39,7 @@ def engines(server):
         connection.close()
 
 
-@pytest.mark.parametrize("seed", range(QUERIES))
+@pytest.mark.parametrize("seed", sorted({*range(QUERIES), *ONCE_FAILED}))
 def test_same_rows(engines, seed):
     cursors, peer = engines
     sql = Queries(seed).query(2, [])

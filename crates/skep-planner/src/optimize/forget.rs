@@ -2,6 +2,9 @@
 //!
 //! A column that is constant in one input is not once an outer join has added NULLs to it. And two sorted inputs do not give
 //! rows that are sorted by the keys of one and then of the other.
+//!
+//! The reverse harms too: a sort is pushed into the right input and dropped there, as its key is constant, while the
+//! join has lost that fact. A window above is then refused for lack of order.
 
 use std::sync::Arc;
 
@@ -10,6 +13,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::AcrossPartitions;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
@@ -30,7 +34,8 @@ impl PhysicalOptimizerRule for ForgetUnderJoins {
             };
             let hides_left = matches!(kind, JoinType::Right | JoinType::Full) && has_fixed_values(left)
                 || may_be_sorted(left)? && may_be_sorted(right)?;
-            let hides_right = matches!(kind, JoinType::Left | JoinType::Full) && has_fixed_values(right);
+            let hides_right = matches!(kind, JoinType::Left | JoinType::Full) && has_fixed_values(right)
+                || has_computed_constant(right);
             if !hides_left && !hides_right {
                 return Ok(Transformed::no(node));
             }
@@ -62,6 +67,12 @@ fn has_fixed_values(input: &Arc<dyn ExecutionPlan>) -> bool {
     let known = input.equivalence_properties();
     !known.constants().is_empty()
         || known.eq_group().iter().any(|equal| equal.iter().any(|value| !value.is::<Column>()))
+}
+
+/// Such as the result of an aggregate without GROUP BY.
+fn has_computed_constant(input: &Arc<dyn ExecutionPlan>) -> bool {
+    let constants = input.equivalence_properties().constants();
+    constants.iter().any(|it| !matches!(it.across_partitions, AcrossPartitions::Uniform(Some(_))))
 }
 
 /// The sorts that windows need are added later.
