@@ -15,6 +15,7 @@ mod error;
 mod operation;
 mod session;
 pub mod shell;
+pub mod skepline;
 mod transport;
 mod url;
 

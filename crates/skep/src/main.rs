@@ -1,5 +1,6 @@
 //! The `skep` command: flags and wiring. Each subcommand has a file.
 
+mod completions;
 mod config;
 mod dfs;
 mod logging;
@@ -48,6 +49,8 @@ enum Command {
     User(user::User),
     /// Print the reference of built-in functions, in Markdown
     Functions,
+    /// Print a script with which a shell completes skep or skepline
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -73,6 +76,7 @@ fn run() -> Result<ExitCode> {
         Command::Dfs(dfs) => dfs.run(),
         Command::Sqoop(sqoop) => sqoop.run(),
         Command::User(user) => user.run(),
+        Command::Completions(completions) => completions.run(),
         Command::Functions => print_functions(),
     }
 }

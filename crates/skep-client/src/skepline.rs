@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser};
-use skep_client::shell::{Format, Input, Layout, Manner, Options, Shell, key_and_value, read_password};
-use skep_client::{ConnectOptions, Error, Result, Session};
+use clap::{ArgAction, Command, CommandFactory, FromArgMatches, Parser};
+
+use crate::shell::{Format, Input, Layout, Manner, Options, Shell, key_and_value, read_password};
+use crate::{ConnectOptions, Error, Result, Session};
 
 /// A shell for skep, Apache Hive or any other HiveServer2. At the prompt, !help lists its commands.
 #[derive(Parser)]
@@ -61,8 +62,8 @@ struct Flags {
     verbose: bool,
 }
 
-fn main() -> ExitCode {
-    let flags = match parse_flags() {
+pub fn main() -> ExitCode {
+    let flags = match command().try_get_matches().and_then(|matches| Flags::from_arg_matches(&matches)) {
         Ok(flags) => flags,
         // Beeline's exit codes are 1 for bad arguments and 2 for anything else.
         Err(error) => return u8::from(error.print().is_err() || error.use_stderr()).into(),
@@ -97,16 +98,14 @@ fn main() -> ExitCode {
 }
 
 /// Each switch takes Beeline's forms: `--silent`, `--silent=true` and `--silent=false`.
-fn parse_flags() -> Result<Flags, clap::Error> {
-    let command = <Flags as clap::CommandFactory>::command();
-    let command = ["header", "nullemptystring", "silent", "force", "verbose"].iter().fold(command, |command, id| {
+pub fn command() -> Command {
+    ["header", "nullemptystring", "silent", "force", "verbose"].iter().fold(Flags::command(), |command, id| {
         command.mut_arg(id, |switch| {
             let switch = switch.action(ArgAction::Set).value_name("BOOL").hide_possible_values(true).required(false);
             let switch = switch.num_args(0..=1).require_equals(true).default_missing_value("true");
             switch.default_value(if *id == "header" { "true" } else { "false" })
         })
-    });
-    clap::FromArgMatches::from_arg_matches(&command.try_get_matches()?)
+    })
 }
 
 fn target(url: &str, flags: &Flags) -> Result<ConnectOptions> {
