@@ -61,3 +61,13 @@ SELECT printf('%d', 'text');
 CREATE TABLE zeros AS SELECT 0D AS zero UNION ALL SELECT -0D;
 SELECT count(*), count(DISTINCT a.zero), pow(-8, 0.5) > 1 FROM zeros a JOIN zeros b ON a.zero = b.zero;
 --> 4 | 1 | true
+
+-- The exact numbers in a column of VALUES share 38 digits, of which an INT takes ten. A string goes straight to its column.
+CREATE TABLE fractions (n INT, f DECIMAL(38,32));
+INSERT INTO fractions VALUES (1, 0.11111111112222222222333333333344), (2, 5);
+INSERT INTO fractions VALUES (3, 0.11111111112222222222333333333344), (4, 5BD);
+INSERT INTO fractions VALUES (5, '0.11111111112222222222333333333344'), (6, 5);
+SELECT n, CAST(f AS STRING) FROM fractions WHERE f < 1 ORDER BY n;
+--> 1 | 0.11111111112222222222333333330000
+--> 3 | 0.11111111112222222222333333333344
+--> 5 | 0.11111111112222222222333333333344

@@ -6,6 +6,7 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::{LogicalPlan, Values};
 use skep_functions::{Typed, from_datafusion};
 use skep_hiveql::ast;
+use skep_types::coerce::{common_type, decimal_digits};
 use skep_types::{Error, HiveType, Result};
 
 use super::expr::refuse_aggregates_and_windows;
@@ -16,7 +17,7 @@ use crate::plans::{self, contains};
 use crate::subquery::is_subquery;
 
 impl Binder<'_> {
-    /// A value goes straight to its `wanted` type, so that one row's values do not change how another's are read.
+    /// A value goes straight to its `wanted` type, so that a string in one row does not make strings of the others.
     pub(super) fn bind_values(
         &self,
         rows: &[Vec<ast::SelectItem>],
@@ -42,11 +43,15 @@ impl Binder<'_> {
                     return Err(Error::unsupported("a subquery is not allowed in VALUES; use SELECT"));
                 }
                 if wanted.len() != first.len() {
-                    *ty =
-                        skep_types::coerce::common_type(ty, &value.ty).map_or_else(|| union_type(ty, &value.ty), Ok)?;
+                    *ty = common_type(ty, &value.ty).map_or_else(|| union_type(ty, &value.ty), Ok)?;
                 }
             }
             bound.push(row);
+        }
+        for (at, ty) in types.iter().enumerate() {
+            if matches!(ty, HiveType::Decimal(..)) {
+                self.share_digits(&mut bound, at)?;
+            }
         }
         let cast_row =
             |row: Vec<Typed>| row.into_iter().zip(&types).map(|(it, ty)| Ok(self.cast(it, ty)?.expr)).collect();
@@ -60,5 +65,17 @@ impl Binder<'_> {
         }
         let schema = DFSchema::from_unqualified_fields(fields.into(), Default::default()).map_err(from_datafusion)?;
         Ok(Relation { plan: LogicalPlan::Values(Values { schema: Arc::new(schema), values }), columns })
+    }
+
+    /// In Hive the exact numbers of a column meet in one DECIMAL, whose 38 digits go first to the longest whole part.
+    fn share_digits(&self, rows: &mut [Vec<Typed>], column: usize) -> Result<()> {
+        let shared = rows.iter().try_fold(HiveType::Void, |shared, row| common_type(&shared, &row[column].ty));
+        let Some(shared @ HiveType::Decimal(_, kept)) = shared else { return Ok(()) };
+        for value in rows.iter_mut().map(|row| &mut row[column]) {
+            if decimal_digits(&value.ty).is_some_and(|(_, scale)| scale > kept) {
+                *value = self.cast(value.clone(), &shared)?;
+            }
+        }
+        Ok(())
     }
 }
