@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalPlan;
-use skep_formats::{Cache, Layout, Options};
+use skep_formats::{Layout, Options};
 use skep_functions::{Context, Typed};
 use skep_hiveql::ast;
 use skep_metastore::{Column, Table, TableName};
@@ -70,13 +70,6 @@ impl Planner {
     pub fn reporting_to(mut self, progress: Progress) -> Self {
         self.options.progress = progress;
         self
-    }
-
-    /// For rows that will not be read again, which would only fill the cache.
-    pub fn without_cache(mut self) -> Self {
-        let options = Options::new(self.cx.settings.clone(), Arc::new(Cache::new(0)));
-        let progress = std::mem::replace(&mut self.options, options).progress;
-        self.reporting_to(progress)
     }
 
     pub fn options(&self) -> &Options {

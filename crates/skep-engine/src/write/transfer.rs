@@ -87,7 +87,7 @@ impl Session {
 impl Job {
     async fn stream(mut self, query: Query) -> Result<Batches> {
         loop {
-            let planner = self.planner().clone().without_cache();
+            let planner = self.planner();
             match async { planner.prepare(planner.bind_query(&query)?).await }.await {
                 Ok(prepared) => return self.run_query(prepared),
                 Err(error) => self = self.next_attempt().ok_or(error)?,

@@ -63,7 +63,6 @@ impl<'a> Estimator<'a> {
         let input = || plan.inputs().into_iter().map(|input| self.rows(input)).sum::<f64>();
         let rows = match plan {
             LogicalPlan::TableScan(scan) => self.scanned_rows(scan).unwrap_or(UNKNOWN_ROWS),
-            LogicalPlan::EmptyRelation(_) => 1.0,
             LogicalPlan::Values(values) => values.values.len() as f64,
             LogicalPlan::Filter(filter) => {
                 input()
@@ -103,28 +102,23 @@ impl<'a> Estimator<'a> {
     }
 
     /// Whether the pairs of rows with equal keys may be many more than the rows.
-    pub fn may_multiply(&self, join: &Join) -> bool {
-        if let LogicalPlan::Aggregate(_) = *join.right {
-            return false;
-        }
-        let (left, right) = (self.rows(&join.left), self.rows(&join.right));
-        let (keys, _) = self.keys_of(join, left, right);
-        let conditions = conditions_of(join);
+    pub fn may_multiply(&self, conditions: &[Expr], left_input: &LogicalPlan, left: f64, right: f64) -> bool {
+        let (keys, _) = self.keys_of(conditions, left_input, left, right);
         let mut values = conditions.iter().filter_map(equated).flat_map(|(a, b)| [a, b]);
         let is_guess = values.any(|value| origin_in(&self.origins, value).is_none());
         left.min(right) > FEW_ROWS && (is_guess || left * right * key_selectivity(&keys) > FEW_ROWS * (left + right))
     }
 
     /// Also returns the share of pairs that pass the other conditions.
-    fn keys_of(&self, join: &Join, left: f64, right: f64) -> (Vec<[Key; 2]>, f64) {
+    fn keys_of(&self, conditions: &[Expr], left_input: &LogicalPlan, left: f64, right: f64) -> (Vec<[Key; 2]>, f64) {
         let (mut keys, mut others) = (Vec::new(), 1.0);
-        for condition in conditions_of(join) {
-            match equated(&condition) {
-                Some((a, b)) if a.column_refs().iter().all(|it| plans::has_column(&join.left, it)) => {
+        for condition in conditions {
+            match equated(condition) {
+                Some((a, b)) if a.column_refs().iter().all(|it| plans::has_column(left_input, it)) => {
                     keys.push([self.key(a, left), self.key(b, right)]);
                 }
                 Some((a, b)) => keys.push([self.key(b, left), self.key(a, right)]),
-                None => others *= self.selectivity(&condition),
+                None => others *= self.selectivity(condition),
             }
         }
         (keys, others)
@@ -132,7 +126,7 @@ impl<'a> Estimator<'a> {
 
     fn joined_rows(&self, join: &Join) -> f64 {
         let (left, right) = (self.rows(&join.left), self.rows(&join.right));
-        let (keys, others) = self.keys_of(join, left, right);
+        let (keys, others) = self.keys_of(&conditions_of(join), &join.left, left, right);
         let matches = left * right * key_selectivity(&keys) * others;
         let matching = |side: usize| {
             keys.iter().map(|pair| pair[1 - side].distinct / pair[side].distinct).fold(1.0, f64::min) * others

@@ -15,45 +15,37 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::AcrossPartitions;
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, PlanProperties, replace_children_if_necessary,
 };
 
 use crate::operator::{self, Operator};
 
-#[derive(Debug)]
-pub struct ForgetUnderJoins;
-
-impl PhysicalOptimizerRule for ForgetUnderJoins {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let hide = |node: Arc<dyn ExecutionPlan>| {
-            let (Some(kind), &[left, right]) = (join_type(&*node), &node.children()[..]) else {
-                return Ok(Transformed::no(node));
-            };
-            let hides_left = matches!(kind, JoinType::Right | JoinType::Full) && has_fixed_values(left)
-                || may_be_sorted(left)? && may_be_sorted(right)?;
-            let hides_right = matches!(kind, JoinType::Left | JoinType::Full) && has_fixed_values(right)
-                || has_computed_constant(right);
-            if !hides_left && !hides_right {
-                return Ok(Transformed::no(node));
-            }
-            let inputs = [(left, hides_left), (right, hides_right)].map(|(input, hides)| {
-                if hides { operator::physical(Arc::new(Forget), input.clone()) } else { input.clone() }
-            });
-            replace_children_if_necessary(node, inputs.into()).map(Transformed::yes)
+pub fn forget_under_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+    // For each finished subtree whose parent is still to come: whether it may be sorted.
+    let mut finished = Vec::new();
+    let hide = |node: Arc<dyn ExecutionPlan>| {
+        let sorted_inputs = finished.split_off(finished.len() - node.children().len());
+        finished.push(sorts(&*node) || sorted_inputs.contains(&true));
+        let (Some(kind), &[left, right]) = (join_type(&*node), &node.children()[..]) else {
+            return Ok(Transformed::no(node));
         };
-        plan.transform_up(hide).data()
-    }
-
-    fn name(&self) -> &str {
-        "ForgetUnderJoins"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+        let hides_left =
+            matches!(kind, JoinType::Right | JoinType::Full) && has_fixed_values(left) || sorted_inputs == [true, true];
+        let hides_right =
+            matches!(kind, JoinType::Left | JoinType::Full) && has_fixed_values(right) || has_computed_constant(right);
+        if !hides_left && !hides_right {
+            return Ok(Transformed::no(node));
+        }
+        let inputs = [(left, hides_left), (right, hides_right)].map(|(input, hides)| {
+            if hides { operator::physical(Arc::new(Forget), input.clone()) } else { input.clone() }
+        });
+        replace_children_if_necessary(node, inputs.into()).map(Transformed::yes)
+    };
+    plan.transform_up(hide).data()
 }
 
 fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
@@ -76,8 +68,8 @@ fn has_computed_constant(input: &Arc<dyn ExecutionPlan>) -> bool {
 }
 
 /// The sorts that windows need are added later.
-fn may_be_sorted(input: &Arc<dyn ExecutionPlan>) -> Result<bool> {
-    input.exists(|node| Ok(node.name() == "SortExec" || node.name().ends_with("WindowAggExec")))
+fn sorts(plan: &dyn ExecutionPlan) -> bool {
+    plan.is::<SortExec>() || plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>()
 }
 
 #[derive(Debug)]

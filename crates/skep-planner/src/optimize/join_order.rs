@@ -32,17 +32,19 @@ fn choose_sides(estimator: &Estimator, join: Join) -> Result<LogicalPlan> {
     let conditions = conditions_of(&join);
     // These ask only whether a match exists, but DataFusion goes through every match.
     let asks_for_any = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark);
-    let visits_needless_pairs = asks_for_any && estimator.may_multiply(&join);
     let left = order_joins(estimator, Arc::unwrap_or_clone(join.left))?;
     let mut right = order_joins(estimator, Arc::unwrap_or_clone(join.right))?;
-    if visits_needless_pairs {
+    let (left_rows, mut right_rows) = (estimator.rows(&left), estimator.rows(&right));
+    let is_grouped = matches!(right, LogicalPlan::Aggregate(_));
+    if asks_for_any && !is_grouped && estimator.may_multiply(&conditions, &left, left_rows, right_rows) {
         let is_compared = |column: &Expr| conditions.iter().any(|it| plans::contains(it, |part| part == column));
         let compared: Vec<_> = plans::columns(&right).into_iter().filter(is_compared).collect();
         if !compared.is_empty() {
             right = plans::aggregate(right, compared, vec![])?;
+            right_rows = estimator.rows(&right);
         }
     }
-    if estimator.rows(&left) < estimator.rows(&right) {
+    if left_rows < right_rows {
         plans::join(left, join.join_type, right, conditions)
     } else {
         plans::join(right, join.join_type.swap(), left, conditions)

@@ -18,7 +18,6 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Operator as Comparison};
 use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef, conjunction};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -31,29 +30,16 @@ const BITS_PER_KEY: u64 = 32;
 /// This much stays in the processor's cache.
 const CHEAP_BYTES: u64 = 1 << 18;
 
-#[derive(Debug)]
-pub struct FilterByKeySets;
-
-impl PhysicalOptimizerRule for FilterByKeySets {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let take_over = |node: Arc<dyn ExecutionPlan>| {
-            let join = node.downcast_ref::<HashJoinExec>();
-            let Some((join, collector)) = join.and_then(|join| Some((join, KeyCollector::of(join)?))) else {
-                return Ok(Transformed::no(node));
-            };
-            let inputs = vec![operator::physical(Arc::new(collector), join.left().clone()), join.right().clone()];
-            join.builder().reset_state().with_new_children(inputs)?.build_exec().map(Transformed::yes)
+pub fn filter_by_key_sets(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+    let take_over = |node: Arc<dyn ExecutionPlan>| {
+        let join = node.downcast_ref::<HashJoinExec>();
+        let Some((join, collector)) = join.and_then(|join| Some((join, KeyCollector::of(join)?))) else {
+            return Ok(Transformed::no(node));
         };
-        plan.transform_up(take_over).data()
-    }
-
-    fn name(&self) -> &str {
-        "FilterByKeySets"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+        let inputs = vec![operator::physical(Arc::new(collector), join.left().clone()), join.right().clone()];
+        join.builder().reset_state().with_new_children(inputs)?.build_exec().map(Transformed::yes)
+    };
+    plan.transform_up(take_over).data()
 }
 
 /// Watches a join's build side go by, and sets the join's filter at its end.

@@ -15,6 +15,8 @@ mod totals;
 use std::sync::{Arc, LazyLock};
 
 use datafusion::common::tree_node::TreeNode;
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result as RunResult;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::optimizer::eliminate_duplicated_expr::EliminateDuplicatedExpr;
@@ -30,15 +32,14 @@ use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
 use skep_functions::from_datafusion;
 use skep_types::Result;
 
 use crate::Planner;
 use crate::strict::refuse_if_strict;
 use estimate::Estimator;
-use join_mode::ChooseJoinMode;
 use join_order::order_joins;
-use keep_sorts::KeepSorts;
 use list_files::list_files;
 use share::share_repeats;
 pub use share::without_sharing;
@@ -110,10 +111,29 @@ pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     rules.retain(|rule| !unwanted.contains(&rule.name()));
     // It is there twice, and the second finds all that the first would.
     let _ = rules.iter().position(|rule| rule.name() == "ProjectionPushdown").map(|at| rules.remove(at));
-    rules.insert(1, Arc::new(ChooseJoinMode));
-    rules.insert(1, Arc::new(KeepSorts));
-    rules.insert(0, Arc::new(forget::ForgetUnderJoins));
-    rules.push(Arc::new(key_sets::FilterByKeySets));
-    rules.push(Arc::new(pace::PaceJoins));
+    rules.insert(1, Arc::new(Rule("ChooseJoinMode", join_mode::choose_join_mode)));
+    rules.insert(1, Arc::new(Rule("KeepSorts", keep_sorts::keep_sorts)));
+    rules.insert(0, Arc::new(Rule("ForgetUnderJoins", forget::forget_under_joins)));
+    rules.push(Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)));
+    rules.push(Arc::new(Rule("PaceJoins", pace::pace_joins)));
     rules
+}
+
+type Rewrite = fn(Arc<dyn ExecutionPlan>, &ConfigOptions) -> RunResult<Arc<dyn ExecutionPlan>>;
+
+#[derive(Debug)]
+struct Rule(&'static str, Rewrite);
+
+impl PhysicalOptimizerRule for Rule {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> RunResult<Arc<dyn ExecutionPlan>> {
+        self.1(plan, config)
+    }
+
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
 }

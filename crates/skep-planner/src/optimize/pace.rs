@@ -16,7 +16,6 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::unnest::UnnestExec;
@@ -33,37 +32,23 @@ const YIELD_AFTER: Duration = Duration::from_millis(10);
 const WHOLE_BATCH_ROWS: usize = 64;
 const MOST_GROWTH: f64 = 32.0;
 
-#[derive(Debug)]
-pub struct PaceJoins;
-
-impl PhysicalOptimizerRule for PaceJoins {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let paced =
-            |input: &Arc<dyn ExecutionPlan>, slices| operator::physical(Arc::new(Pace { slices }), input.clone());
-        let pace = |node: Arc<dyn ExecutionPlan>| {
-            // These two hand on every batch that they make, so it is enough to yield. Slices would do harm: a cross join
-            // above makes as many batches from a small one as from a whole one.
-            if node.is::<CrossJoinExec>() || node.is::<UnnestExec>() {
-                return Ok(Transformed::yes(paced(&node, false)));
+pub fn pace_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+    let paced = |input: &Arc<dyn ExecutionPlan>, slices| operator::physical(Arc::new(Pace { slices }), input.clone());
+    let pace = |node: Arc<dyn ExecutionPlan>| {
+        // These two hand on every batch that they make, so it is enough to yield. Slices would do harm: a cross join
+        // above makes as many batches from a small one as from a whole one.
+        if node.is::<CrossJoinExec>() || node.is::<UnnestExec>() {
+            return Ok(Transformed::yes(paced(&node, false)));
+        }
+        match node.children()[..] {
+            [build, probe] if node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>() => {
+                replace_children_if_necessary(node.clone(), vec![with_compact_strings(build), paced(probe, true)])
+                    .map(Transformed::yes)
             }
-            match node.children()[..] {
-                [build, probe] if node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>() => {
-                    replace_children_if_necessary(node.clone(), vec![with_compact_strings(build), paced(probe, true)])
-                        .map(Transformed::yes)
-                }
-                _ => Ok(Transformed::no(node)),
-            }
-        };
-        plan.transform_up(pace).data()
-    }
-
-    fn name(&self) -> &str {
-        "PaceJoins"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+            _ => Ok(Transformed::no(node)),
+        }
+    };
+    plan.transform_up(pace).data()
 }
 
 /// Yields between the batches of its input.
