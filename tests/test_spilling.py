@@ -1,5 +1,7 @@
 """Work that does not fit in `--memory-limit` spills, and gives the same answer."""
 
+from collections import Counter
+
 import pytest
 
 from server import Server, query
@@ -44,7 +46,36 @@ def test_a_write_from_a_join(cursor):
     assert query(cursor, "SELECT count(*), count(DISTINCT id) FROM joined") == [(ROWS, ROWS)]
 
 
-def test_what_cannot_spill_fails_alone(cursor):
+@pytest.mark.parametrize("rows", [7, 1024, 5000])
+def test_a_window_holds_one_partition_at_a_time(cursor, rows):
+    over = f"OVER (PARTITION BY id DIV {rows} ORDER BY text)"
+    windows = f"SELECT text, ntile(2) {over} half, cume_dist() {over} share FROM wide"
+    ids = [id for (id,) in query(cursor, "SELECT id FROM wide")]
+    sizes = Counter(id // rows for id in ids).values()
+    totals = f"SELECT sum(half), sum(if(share = 1, 1, 0)), sum(length(text)) FROM ({windows}) t"
+    assert query(cursor, totals) == [(sum(size + size // 2 for size in sizes), len(sizes), ROWS * WIDTH)]
+
+
+@pytest.mark.parametrize("format", ["PARQUET", "ORC"])
+@pytest.mark.parametrize("partitions", [1, 40])
+def test_a_write_empties_its_buffers_early(cursor, format, partitions):
+    name = f"written_{format}_{partitions}"
+    cursor.execute(f"CREATE TABLE {name} (id INT, text STRING) PARTITIONED BY (p INT) STORED AS {format}")
+    cursor.execute(f"INSERT INTO {name} SELECT id, text, id % {partitions} FROM wide")
+    assert not any("started again" in line for line in cursor.fetch_logs())
+    summary = "SELECT count(*), sum(id), sum(crc32(text)) FROM "
+    assert query(cursor, summary + name) == query(cursor, summary + "wide")
+
+
+TOO_LARGE = {
+    "list": "SELECT size(collect_list(text)) FROM wide",
+    "window": "SELECT max(concat(text, n)) FROM (SELECT text, count(*) OVER () n FROM wide) t",
+    "peers": "SELECT max(concat(text, n)) FROM (SELECT text, count(*) OVER (ORDER BY sign(id + 1)) n FROM wide) t",
+}
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_what_cannot_spill_fails_alone(cursor, name):
     with pytest.raises(Exception, match="more memory than --memory-limit"):
-        query(cursor, "SELECT size(collect_list(text)) FROM wide")
+        query(cursor, TOO_LARGE[name])
     assert query(cursor, "SELECT count(*) FROM wide") == [(ROWS,)]

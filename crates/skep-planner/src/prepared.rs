@@ -28,6 +28,7 @@ use skep_types::Result;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Planner;
+use crate::bind::is_fed;
 use crate::operator::OperatorPlanner;
 use crate::optimize::{Optimized, without_sharing};
 use crate::window::with_windows_in_memory;
@@ -54,6 +55,8 @@ struct Attempt {
 impl Prepared {
     pub(crate) async fn new(planner: &Planner, Optimized { plan, one_thread }: Optimized) -> Result<Self> {
         let state = if one_thread { &planner.runtime.one_thread } else { &planner.runtime.all_threads };
+        // Rows from outside cannot be read again, so their first attempt is the last.
+        let state = if is_fed(&plan) { &planner.runtime.frugal } else { state };
         // Sorting gives a small result the order that Hive gives it.
         let fast = if one_thread { Ok(plan.clone()) } else { with_windows_in_memory(plan.clone(), state) };
         let first = Attempt::new(&fast.map_err(from_datafusion)?, state).await.map_err(from_datafusion)?;
@@ -83,7 +86,8 @@ impl Prepared {
     async fn run<T, Work: Future<Output = RunResult<T>>>(&self, work: impl Fn(Attempt) -> Work) -> Result<T> {
         let first = self.current.lock().clone();
         match work(first).await {
-            Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {}
+            Err(error)
+                if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) && !is_fed(&self.logical) => {}
             done => return done.map_err(from_datafusion),
         }
         let again = async {
@@ -186,7 +190,8 @@ impl PreparedWrite {
         };
         let _turn = self.rows.turn().await;
         let write = |attempt: Attempt| async move {
-            skep_formats::write(attempt.streams_to_write(self.has_buckets)?, target.clone()).await
+            let pool = attempt.task.memory_pool().clone();
+            skep_formats::write(attempt.streams_to_write(self.has_buckets)?, target.clone(), &pool).await
         };
         self.rows.run(write).await
     }

@@ -4,8 +4,14 @@ use arrow::array::{Array, ArrayRef, AsArray};
 
 /// Slices and string views share their buffers with other batches, so only their own part counts.
 pub fn bytes_in_use(array: &ArrayRef) -> usize {
-    match array.as_string_view_opt() {
-        Some(strings) => 16 * array.len() + strings.total_buffer_bytes_used(),
-        None => array.to_data().get_slice_memory_size().unwrap_or(0),
+    if let Some(strings) = array.as_string_view_opt() {
+        16 * array.len() + strings.total_buffer_bytes_used()
+    } else if let Some(lists) = array.as_list_opt::<i32>() {
+        let (start, end) = (lists.offsets()[0] as usize, lists.offsets()[array.len()] as usize);
+        4 * array.len() + bytes_in_use(&lists.values().slice(start, end - start))
+    } else if let Some(structs) = array.as_struct_opt() {
+        structs.columns().iter().map(bytes_in_use).sum()
+    } else {
+        array.to_data().get_slice_memory_size().unwrap_or(0)
     }
 }

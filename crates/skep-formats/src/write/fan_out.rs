@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{interleave_record_batch, take_record_batch};
 use arrow::datatypes::Int32Type;
 use datafusion::common::HashMap;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use skep_types::{Error, Result};
 
 use super::{StagedFile, WriteTarget, WrittenFile};
@@ -16,6 +17,8 @@ use crate::format::Writer;
 const WAITING_BYTES: usize = 32 << 20;
 /// What the writers of columnar formats may hold between them.
 const BUFFERED_BYTES: usize = 128 << 20;
+/// Each of the two gets this much even while others have taken all the memory, or the files would be made of crumbs.
+const LEAST_BYTES: usize = 4 << 20;
 const BATCH_ROWS: usize = 8192;
 
 struct Destination {
@@ -23,6 +26,7 @@ struct Destination {
     writer: Box<dyn Writer>,
     /// Batch and row in `FanOut::waiting`.
     waiting: Vec<(usize, usize)>,
+    buffered_bytes: usize,
 }
 
 pub struct FanOut {
@@ -30,13 +34,26 @@ pub struct FanOut {
     destinations: Vec<Destination>,
     by_key: HashMap<Vec<u8>, usize>,
     waiting: Vec<RecordBatch>,
-    waiting_bytes: usize,
+    waiting_memory: MemoryReservation,
+    /// Of all destinations.
+    buffered_bytes: usize,
+    buffered_memory: MemoryReservation,
     rows: u64,
 }
 
 impl FanOut {
-    pub fn new(target: Arc<WriteTarget>) -> Self {
-        Self { target, destinations: vec![], by_key: HashMap::new(), waiting: vec![], waiting_bytes: 0, rows: 0 }
+    pub fn new(target: Arc<WriteTarget>, pool: &Arc<dyn MemoryPool>) -> Self {
+        let memory = MemoryConsumer::new("writing files").with_can_spill(true).register(pool);
+        Self {
+            target,
+            destinations: vec![],
+            by_key: HashMap::new(),
+            waiting: vec![],
+            waiting_memory: memory.new_empty(),
+            buffered_bytes: 0,
+            buffered_memory: memory,
+            rows: 0,
+        }
     }
 
     pub fn rows(&self) -> u64 {
@@ -53,7 +70,7 @@ impl FanOut {
         let keys = &batch.columns()[stored..];
         if keys.is_empty() {
             let only = self.destination(&[], keys, 0)?;
-            return self.destinations[only].write(&batch);
+            return self.write(only, &batch);
         }
         let (mut key, mut last_key, mut destination) = (Vec::new(), Vec::new(), 0);
         let mut order = Vec::with_capacity(batch.num_rows());
@@ -72,9 +89,10 @@ impl FanOut {
         }
         let rows = UInt32Array::from_iter_values(order.into_iter().map(|place| place as u32));
         let grouped = take_record_batch(&batch.project(&(0..stored).collect::<Vec<_>>())?, &rows)?;
-        self.waiting_bytes += grouped.get_array_memory_size();
+        let bytes = grouped.get_array_memory_size() + size_of::<(usize, usize)>() * grouped.num_rows();
         self.waiting.push(grouped);
-        if self.waiting_bytes > WAITING_BYTES { self.write_waiting() } else { Ok(()) }
+        let fits = reserve(&self.waiting_memory, self.waiting_memory.size() + bytes, WAITING_BYTES);
+        if fits { Ok(()) } else { self.write_waiting() }
     }
 
     pub fn finish(&mut self) -> Result<Vec<WrittenFile>> {
@@ -100,37 +118,55 @@ impl FanOut {
         };
         let writer = layout.format.writer(StagedFile::create(&file.path)?, options)?;
         self.by_key.insert(key.to_vec(), self.destinations.len());
-        self.destinations.push(Destination { file, writer, waiting: Vec::new() });
+        self.destinations.push(Destination { file, writer, waiting: Vec::new(), buffered_bytes: 0 });
         Ok(self.destinations.len() - 1)
     }
 
     fn write_waiting(&mut self) -> Result<()> {
-        let batches: Vec<_> = self.waiting.iter().collect();
-        for destination in &mut self.destinations {
-            for rows in std::mem::take(&mut destination.waiting).chunks(BATCH_ROWS) {
-                destination.write(&interleave_record_batch(&batches, rows)?)?;
+        let waiting = std::mem::take(&mut self.waiting);
+        let batches: Vec<_> = waiting.iter().collect();
+        for at in 0..self.destinations.len() {
+            for rows in std::mem::take(&mut self.destinations[at].waiting).chunks(BATCH_ROWS) {
+                self.write(at, &interleave_record_batch(&batches, rows)?)?;
             }
         }
-        self.waiting.clear();
-        self.waiting_bytes = 0;
-        let mut writers: Vec<_> = self.destinations.iter_mut().map(|it| (it.writer.buffered_bytes(), it)).collect();
-        let mut buffered: usize = writers.iter().map(|(bytes, _)| bytes).sum();
-        writers.sort_by_key(|(bytes, _)| Reverse(*bytes));
-        for (bytes, destination) in writers {
-            if buffered > BUFFERED_BYTES {
-                destination.writer.flush()?;
-                buffered -= bytes;
+        self.waiting_memory.free();
+        Ok(())
+    }
+
+    fn write(&mut self, at: usize, batch: &RecordBatch) -> Result<()> {
+        let Destination { file, writer, buffered_bytes, .. } = &mut self.destinations[at];
+        file.rows += batch.num_rows() as u64;
+        writer.write(batch)?;
+        self.buffered_bytes -= std::mem::replace(buffered_bytes, writer.buffered_bytes());
+        self.buffered_bytes += *buffered_bytes;
+        let fits = reserve(&self.buffered_memory, self.buffered_bytes, BUFFERED_BYTES);
+        if fits { Ok(()) } else { self.flush_largest() }
+    }
+
+    /// Frees a quarter of what the writers may hold, so that the next write does not come here again.
+    fn flush_largest(&mut self) -> Result<()> {
+        let goal = self.buffered_memory.size() - self.buffered_memory.size() / 4;
+        let mut holders: Vec<_> = self.destinations.iter_mut().filter(|it| it.buffered_bytes > 0).collect();
+        holders.sort_by_key(|it| Reverse(it.buffered_bytes));
+        for holder in holders {
+            if self.buffered_bytes > goal {
+                holder.writer.flush()?;
+                self.buffered_bytes -= std::mem::take(&mut holder.buffered_bytes);
             }
         }
+        self.buffered_memory.resize(self.buffered_bytes);
         Ok(())
     }
 }
 
-impl Destination {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.file.rows += batch.num_rows() as u64;
-        self.writer.write(batch)
+/// Whether `memory` could be made `bytes` large.
+fn reserve(memory: &MemoryReservation, bytes: usize, most: usize) -> bool {
+    if bytes <= LEAST_BYTES {
+        memory.resize(bytes);
+        return true;
     }
+    bytes <= most && memory.try_resize(bytes).is_ok()
 }
 
 fn write_key(keys: &[ArrayRef], row: usize, out: &mut Vec<u8>) {

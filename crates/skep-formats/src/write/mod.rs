@@ -9,6 +9,7 @@ use std::sync::Arc;
 use datafusion::common::runtime::JoinSet;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::execution::memory_pool::MemoryPool;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 
@@ -44,14 +45,18 @@ pub struct WrittenFile {
 }
 
 /// Writes the streams side by side. The files are complete but not synced. No rows make no files.
-pub async fn write(inputs: Vec<SendableRecordBatchStream>, target: WriteTarget) -> Result<Vec<WrittenFile>> {
+pub async fn write(
+    inputs: Vec<SendableRecordBatchStream>,
+    target: WriteTarget,
+    pool: &Arc<dyn MemoryPool>,
+) -> Result<Vec<WrittenFile>> {
     let target = Arc::new(target);
-    let shared = Arc::new(Mutex::new(FanOut::new(target.clone())));
+    let shared = Arc::new(Mutex::new(FanOut::new(target.clone(), pool)));
     // Each bucket's rows come in one stream, and must stay in one file.
     let shared_rows = if target.has_buckets { 0 } else { SHARED_ROWS };
     let mut threads = JoinSet::new();
     for (number, mut input) in inputs.into_iter().enumerate() {
-        let (shared, mut own) = (shared.clone(), FanOut::new(target.clone()));
+        let (shared, mut own) = (shared.clone(), FanOut::new(target.clone(), pool));
         threads.spawn(async move {
             while let Some(batch) = input.try_next().await? {
                 // The first thread goes on with the shared files, and the others then start their own.

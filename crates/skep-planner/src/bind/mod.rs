@@ -32,7 +32,7 @@ use skep_types::{Error, HiveType, Result};
 
 use crate::plans::{self, Names};
 use crate::{Catalog, OutputColumn, Planner};
-pub use feed::{Batches, Feed};
+pub use feed::{Batches, Feed, is_fed};
 pub use insert::partition_text;
 use limits::Limits;
 use scope::{Environment, NamedValue, Scope};

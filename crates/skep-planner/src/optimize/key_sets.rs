@@ -14,6 +14,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{NullEquality, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ColumnarValue, Operator as Comparison};
 use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr, lit};
@@ -66,11 +67,11 @@ impl KeyCollector {
         })
     }
 
-    fn publish(&self, columns: Vec<Vec<ArrayRef>>) -> Result<()> {
+    fn publish(&self, columns: Vec<Vec<ArrayRef>>, memory: &MemoryReservation) -> Result<()> {
         let mut conditions = Vec::new();
         for ((_, probe), arrays) in self.keys.iter().zip(columns) {
             let keeps_nulls = self.nulls_match && arrays.iter().any(|array| array.null_count() > 0);
-            let set = Arc::new(KeySet::of(&arrays));
+            let set = Arc::new(KeySet::of(&arrays, memory.new_empty()));
             let bounds = [(Comparison::GtEq, set.least), (Comparison::LtEq, set.greatest)];
             // The bounds are for skipping row groups.
             for (comparison, bound) in bounds.into_iter().filter(|_| !keeps_nulls && set.least <= set.greatest) {
@@ -101,13 +102,16 @@ impl Operator for KeyCollector {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let start = (input.execute(partition, context)?, vec![Vec::new(); self.keys.len()], self);
-        let batches = futures::stream::try_unfold(start, async |(mut input, mut columns, collector)| {
-            let Some(batch) = input.try_next().await? else { return collector.publish(columns).map(|()| None) };
+        let memory = MemoryConsumer::new(self.name()).register(context.memory_pool());
+        let start = (input.execute(partition, context)?, vec![Vec::new(); self.keys.len()], self, memory);
+        let batches = futures::stream::try_unfold(start, async |(mut input, mut columns, collector, memory)| {
+            let Some(batch) = input.try_next().await? else {
+                return collector.publish(columns, &memory).map(|()| None);
+            };
             for ((key, _), arrays) in collector.keys.iter().zip(&mut columns) {
                 arrays.push(key.evaluate(&batch)?.into_array(batch.num_rows())?);
             }
-            Ok(Some((batch, (input, columns, collector))))
+            Ok(Some((batch, (input, columns, collector, memory))))
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(input.schema(), batches)))
     }
@@ -144,6 +148,7 @@ struct KeySet {
     least: i64,
     greatest: i64,
     marks: Marks,
+    _memory: MemoryReservation,
 }
 
 enum Marks {
@@ -154,7 +159,7 @@ enum Marks {
 }
 
 impl KeySet {
-    fn of(arrays: &[ArrayRef]) -> Self {
+    fn of(arrays: &[ArrayRef], memory: MemoryReservation) -> Self {
         let (mut least, mut greatest) = (i64::MAX, i64::MIN);
         for_each_key(arrays, |key| (least, greatest) = (least.min(key), greatest.max(key)));
         let range = if least <= greatest { greatest.abs_diff(least) } else { 0 };
@@ -165,14 +170,19 @@ impl KeySet {
         } else {
             let keys: u64 = arrays.iter().map(|array| array.len() as u64).sum();
             let bits = range.min((8 * CHEAP_BYTES).max(keys * BITS_PER_KEY));
-            let mut words = vec![0; (bits as usize / 64 + 1).next_power_of_two()];
+            let mut length = (bits as usize / 64 + 1).next_power_of_two();
+            // With fewer bits more keys share one, which costs only time.
+            while length > CHEAP_BYTES as usize / 8 && memory.try_resize(8 * length).is_err() {
+                length /= 2;
+            }
+            let mut words = vec![0; length];
             let last = words.len() - 1;
             for_each_key(arrays, |key| {
                 words[(key.abs_diff(least) / 64) as usize & last] |= 1 << (key.abs_diff(least) % 64)
             });
             Marks::Bits(words)
         };
-        Self { least, greatest, marks }
+        Self { least, greatest, marks, _memory: memory }
     }
 
     fn members(&self, keys: &[impl Into<i64> + Copy]) -> BooleanBuffer {

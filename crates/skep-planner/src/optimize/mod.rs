@@ -38,6 +38,7 @@ use skep_types::Result;
 
 use crate::Planner;
 use crate::strict::refuse_if_strict;
+use crate::window::count_windows;
 use estimate::Estimator;
 use join_order::order_joins;
 use list_files::list_files;
@@ -116,6 +117,7 @@ pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     rules.insert(0, Arc::new(Rule("ForgetUnderJoins", forget::forget_under_joins)));
     rules.push(Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)));
     rules.push(Arc::new(Rule("PaceJoins", pace::pace_joins)));
+    rules.push(Arc::new(Rule("CountWindows", count_windows)));
     rules
 }
 

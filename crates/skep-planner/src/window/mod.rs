@@ -3,6 +3,7 @@
 //! DataFusion sorts all rows by every key and then steps through them one value at a time. This finds the partitions by
 //! hashing, and sorts only within each. DataFusion's operators take the other functions, and what does not fit in memory.
 
+mod counted;
 mod functions;
 
 use std::ops::Range;
@@ -30,6 +31,7 @@ use futures::{StreamExt, TryStreamExt};
 use skep_types::bytes_in_use;
 
 use crate::operator::{self, Operator};
+pub use counted::count_windows;
 use functions::{Function, places};
 
 const BATCH_ROWS: usize = 8192;
