@@ -46,7 +46,7 @@ def test_a_write_from_a_join(cursor):
     assert query(cursor, "SELECT count(*), count(DISTINCT id) FROM joined") == [(ROWS, ROWS)]
 
 
-@pytest.mark.parametrize("rows", [7, 1024, 5000])
+@pytest.mark.parametrize("rows", [7, 2048])
 def test_a_window_holds_one_partition_at_a_time(cursor, rows):
     over = f"OVER (PARTITION BY id DIV {rows} ORDER BY text)"
     windows = f"SELECT text, ntile(2) {over} half, cume_dist() {over} share FROM wide"

@@ -10,6 +10,7 @@ mod key_sets;
 mod list_files;
 mod pace;
 mod share;
+mod small_batches;
 mod totals;
 
 use std::sync::{Arc, LazyLock};
@@ -117,6 +118,7 @@ pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     rules.insert(0, Arc::new(Rule("ForgetUnderJoins", forget::forget_under_joins)));
     rules.push(Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)));
     rules.push(Arc::new(Rule("PaceJoins", pace::pace_joins)));
+    rules.push(Arc::new(Rule("SortSmallBatches", small_batches::sort_small_batches)));
     rules.push(Arc::new(Rule("CountWindows", count_windows)));
     rules
 }
