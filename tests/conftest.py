@@ -1,8 +1,10 @@
 import re
+import shutil
 
 import pytest
 
 from server import Server
+from terminal import Terminal
 
 
 def pytest_addoption(parser):
@@ -29,3 +31,12 @@ def database(server, request):
 def cursor(server, database):
     with server.connect(database=database) as connection:
         yield connection.cursor()
+
+
+@pytest.fixture
+def terminal(tmp_path_factory):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    terminal = Terminal(tmp_path_factory.mktemp("home"))
+    yield terminal
+    terminal.tmux("kill-server")

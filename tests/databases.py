@@ -135,3 +135,23 @@ class MariaDb(Database):
 
     def numbers(self, count: int) -> str:
         return f"seq_1_to_{count}"
+
+
+class MySql(MariaDb):
+    """From the folder that SKEP_MYSQL names, which holds `mysqld` and `mysql`."""
+
+    def commands(self, settings: tuple[str, ...]) -> tuple[list[str], list[str]]:
+        both = [f"{os.environ['SKEP_MYSQL']}/mysqld", "--no-defaults", f"--datadir={self.folder}/data", *settings]
+        place = [f"--port={self.port}", f"--bind-address={HOST}", f"--socket={self.folder}/socket", "--mysqlx=0"]
+        tls = [f"--ssl-cert={self.certificate}", f"--ssl-key={self.key}"] if self.tls else ["--tls-version="]
+        return [*both, "--initialize-insecure"], [*both, *place, *tls, "--local-infile", "--cte-max-recursion-depth=1G"]
+
+    def client(self, database: str) -> list[str]:
+        options = ["--no-defaults", "-NBr", "--default-character-set=utf8mb4", "-uroot", f"-S{self.folder}/socket"]
+        return [f"{os.environ['SKEP_MYSQL']}/mysql", *options, *filter(None, [database])]
+
+    def create_user(self) -> str:
+        return f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}'; GRANT ALL ON *.* TO {USER};"
+
+    def numbers(self, count: int) -> str:
+        return f"(WITH RECURSIVE n (seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM n WHERE seq < {count}) TABLE n) n"

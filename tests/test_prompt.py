@@ -1,51 +1,7 @@
-"""The prompt, in a real terminal: tmux types the keys and shows the screen."""
+"""The prompt, in a real terminal."""
 
-import shutil
-
-import pytest
-
-from programs import run
 from server import SKEP, SKEPLINE
-from wire import SLOW, eventually
-
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
-
-
-class Terminal:
-    def __init__(self, home):
-        self.home = home
-
-    def tmux(self, *arguments):
-        return run("tmux", "-u", "-f", "/dev/null", "-S", self.home / "tmux", *arguments).stdout
-
-    def start(self, *command):
-        self.tmux("new-session", "-d", "-x", "160", "-y", "100", "env", f"HOME={self.home}", *command)
-
-    def type(self, text, *keys):
-        # tmux takes a closing semicolon for its own.
-        self.tmux("send-keys", "-l", "--", text[:-1] + r"\;" if text.endswith(";") else text)
-        if keys:
-            self.press(*keys)
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def screen(self, *flags):
-        return self.tmux("capture-pane", "-p", *flags).rstrip()
-
-    def shows(self, text, then=""):
-        """Waits until the text is on the screen, and the screen ends in `then`."""
-        try:
-            eventually(lambda: text in (screen := self.screen()) and screen.endswith(then))
-        except AssertionError:
-            pytest.fail(f"no {text!r} and {then!r} in:\n{self.screen()}")
-
-
-@pytest.fixture
-def terminal(tmp_path_factory):
-    terminal = Terminal(tmp_path_factory.mktemp("home"))
-    yield terminal
-    terminal.tmux("kill-server")
+from wire import SLOW
 
 
 def test_skepline(server, database, cursor, terminal):

@@ -3,19 +3,20 @@
 import gzip
 import itertools
 import os
-import pty
+import re
+import shlex
 import socket
-import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 
 import pytest
 
-from databases import PASSWORD, USER, MariaDb, Postgres
+from databases import PASSWORD, USER, MariaDb, MySql, Postgres
 from programs import run, skep
 from server import HOST, SKEP, query
 
+MariaDbOrMySql = MySql if "SKEP_MYSQL" in os.environ else MariaDb
 HIVE_TEXT = ["--fields-terminated-by", r"\001", "--null-string", r"\\N", "--null-non-string", r"\\N"]
 ESCAPED = ["--escaped-by", r"\\", "--null-string", r"\\N"]
 STRINGS = ["'蜂巢 🐝 é'", r"'a,b \"q\" ''s'' \\ \\N \\. \t \n \r\n \\n'", "''"]
@@ -33,7 +34,7 @@ def postgres():
 def mariadb():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-        database = MariaDb("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0", "--sql-mode=")
+        database = MariaDbOrMySql("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0", "--sql-mode=")
     with database:
         yield database
 
@@ -173,7 +174,7 @@ TYPES = {
         "enum('a','蜂')": ("string", "'蜂'"),
         "set('a','b')": ("string", "'a,b'", "''"),
         "json": ("string", """'{"蜂": [1]}'"""),
-        "uuid": ("string", "'123e4567-e89b-12d3-a456-426614174000'"),
+        "uuid" if MariaDbOrMySql is MariaDb else "char(36)": ("string", "'123e4567-e89b-12d3-a456-426614174000'"),
         "point": ("binary", "POINT(1, 2)"),
     },
 }
@@ -370,6 +371,39 @@ def test_updates(db, sqoop, tmp_path):
     assert db.sql("SELECT name FROM people ORDER BY id;") == ["person 1", "new 2", "new 3"]
 
 
+@pytest.mark.parametrize("bad", ["377,person 1", "377,bad", "1377,person 1", "1377,bad"])
+def test_a_row_that_an_update_cannot_apply_is_named(db, sqoop, tmp_path, bad):
+    people(db, 1000)
+    db.sql("ALTER TABLE people ADD UNIQUE (name), ADD CHECK (name <> 'bad');")
+    lines = [f"{id},new {id}" for id in range(2, 1500) if id % 1000 != 377]
+    sqoop.put(tmp_path / "a", "\n".join(lines[:700]).encode())
+    sqoop.put(tmp_path / "b", "\n".join([*lines[700:744], bad, *lines[744:]]).encode())
+    flags = ["--columns", "id,name", "--update-key", "id", "--update-mode", "allowinsert"]
+    message = sqoop.from_folder("people", *flags, status=1)
+    assert f"Nothing was exported: row 45 of hdfs://skep{sqoop.folder}/b failed" in message
+    assert message.endswith("The row: " + bad.replace(",", "\t") + "\n")
+    assert (count(db, "people"), count(db, "people WHERE name LIKE 'person%'")) == (1000, 1000)
+
+
+@only_postgres
+def test_a_managed_tables_folder_is_added_to_but_not_wiped(db, sqoop, cursor):
+    people(db, 3)
+    sqoop.to_hive("people")
+    flags = ["--table", "people", "--target-dir", f"/user/hive/warehouse/{sqoop.database}.db/people", *HIVE_TEXT]
+    sqoop.run("import", *flags, "--append", "--where", "id = 1")
+    assert "already exists" in sqoop.run("import", *flags, status=1)
+    assert "--hive-overwrite" in sqoop.run("import", *flags, "--delete-target-dir", status=1)
+    assert query(cursor, "SELECT count(*) FROM people") == [(4,)]
+
+
+@only_postgres
+def test_an_import_that_must_sort_spills(db, sqoop, cursor):
+    db.sql(f"CREATE TABLE wide AS SELECT seq AS id, repeat(md5(seq::text), 10) AS text FROM {db.numbers(150_000)};")
+    cursor.execute("CREATE TABLE wide (id INT, text STRING) CLUSTERED BY (id) SORTED BY (text) INTO 2 BUCKETS")
+    sqoop.to_hive("wide", "--memory-limit", "32M")
+    assert query(cursor, "SELECT count(DISTINCT id) FROM wide") == [(150_000,)]
+
+
 def test_files_as_other_programs_write_them(db, sqoop, cursor, tmp_path):
     people(db, 0)
     sqoop.put(tmp_path / "a.csv", '\ufeff1,"Li, ""蜂""\r\nx",2001-02-03\r\n\r\n2,,\r\n3,null,"2001-02-03"'.encode())
@@ -381,7 +415,8 @@ def test_files_as_other_programs_write_them(db, sqoop, cursor, tmp_path):
         "3\tNULL\t2001-02-03",
         "4\tpacked\tNULL",
     ]
-    assert db.sql("SELECT id FROM people WHERE name = concat('Li, \"蜂\"', chr(13), chr(10), 'x');") == ["1"]
+    line_break = r"E'\r\n'" if isinstance(db, Postgres) else r"'\r\n'"
+    assert db.sql(f"SELECT id FROM people WHERE name = concat('Li, \"蜂\"', {line_break}, 'x');") == ["1"]
     cursor.execute(f"INSERT OVERWRITE DIRECTORY '{sqoop.folder}' SELECT 5, 'a,b', CAST(NULL AS DATE)")
     assert "1 field(s) for 3 column(s)" in sqoop.from_folder("people", "--input-fields-terminated-by", ";", status=1)
     sqoop.from_folder("people", *HIVE_TEXT)
@@ -497,7 +532,7 @@ def test_tls(db, sqoop):
 
 
 def test_tls_that_is_required_is_not_given_up():
-    with MariaDb(tls=False) as mariadb, Postgres(tls=False) as postgres:
+    with MariaDbOrMySql(tls=False) as mariadb, Postgres(tls=False) as postgres:
         for db in (mariadb, postgres):
             tool = ["sqoop", "list-databases", "--username", USER, "--password", PASSWORD, "--connect"]
             assert "shop" in skep(*tool, db.url()).stdout.splitlines()
@@ -528,17 +563,33 @@ def test_schemas(db, sqoop):
 
 
 @only_postgres
-def test_a_terminal_shows_progress(db, sqoop):
-    ours, theirs = pty.openpty()
-    slow = sqoop.command("import", "--query", "SELECT 1 AS id FROM pg_sleep(0.6)", "--target-dir", sqoop.folder)
-    subprocess.run(slow, stderr=theirs, check=True)
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError):
-        while data := os.read(ours, 4096):
-            shown += data
-    os.close(ours)
-    assert b"0 rows  Running" in shown and b"\r\x1b[KImported 1 row in" in shown
+def test_a_terminal_shows_progress(db, sqoop, terminal):
+    # One row waits for as long as `gate` stands at 1, on its way out and on its way in.
+    wait = "BEGIN WHILE (SELECT last_value FROM gate) = 1 LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN true; END"
+    people(db, 100_000)
+    db.sql(f"""ANALYZE people; CREATE TABLE copy (LIKE people); CREATE SEQUENCE gate; GRANT ALL ON gate TO {USER};
+        CREATE FUNCTION passes() RETURNS boolean LANGUAGE plpgsql AS '{wait}';
+        ALTER TABLE people ENABLE ROW LEVEL SECURITY; CREATE POLICY slow ON people USING (id <> 90000 OR passes());
+        ALTER TABLE copy ADD CHECK (id <> 90000 OR passes());""")
+    terminal.start("env", "PS1=$ ", "sh")
+    terminal.type(
+        shlex.join(map(str, sqoop.command("import", "--table", "people", "--target-dir", sqoop.folder))), "Enter"
+    )
+    terminal.shows("====-", then="(Ctrl-C cancels)")
+    rows, percent = re.findall(r"^(\d+) rows  \[=+-+\] (\d+)%  [\d.]+ s", terminal.screen(), re.MULTILINE)[0]
+    assert int(percent) == round(int(rows) / 1000)
+    db.sql("SELECT setval('gate', 2);")
+    terminal.shows("\nImported 100000 rows in", then="seconds\n$")
+
+    db.sql("SELECT setval('gate', 1);")
+    terminal.type(
+        shlex.join(map(str, sqoop.command("export", "--table", "copy", "--export-dir", sqoop.folder))), "Enter"
+    )
+    terminal.shows("rows  [", then="(Ctrl-C cancels)")
+    terminal.press("C-c")
+    terminal.shows("Interrupted", then="$")
+    db.sql("SELECT setval('gate', 2);")
+    assert "cancels" not in terminal.screen() and count(db, "copy") == 0
 
 
 @only_postgres

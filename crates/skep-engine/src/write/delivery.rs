@@ -269,24 +269,27 @@ impl Transaction<'_> {
     }
 
     fn deliver_directory(&mut self, folder: &Location, delivery: &Delivery) -> Result<()> {
-        self.check_outside_managed_tables(folder)?;
         match delivery.mode {
             Mode::Create if self.files.exists(folder)? => {
                 return Err(Error::execution(format!("The directory {folder} already exists")));
             }
             Mode::Create | Mode::Append => self.files.create_folder(folder)?,
-            _ => self.empty_folder(folder, Removal::Trash)?,
+            _ => {
+                self.check_outside_managed_tables(folder)?;
+                self.empty_folder(folder, Removal::Trash)?;
+            }
         }
         let mut files = delivery.folders.values().flat_map(|change| &change.added);
         files.try_for_each(|file| self.files.add_file(&file.staged, folder, &file.name))
     }
 
-    /// Writing to an external table's folder is a common idiom. Writing to a managed one's is a mistake.
+    /// Overwriting an external table's folder is a common idiom. Overwriting a managed one's is a mistake.
     fn check_outside_managed_tables(&self, folder: &Location) -> Result<()> {
         let users = self.users_within(folder)?;
         match users.iter().find(|(user, _)| user.kind != TableKind::External && user.location == folder.uri()) {
             Some((user, _)) => Err(Error::semantic(format!(
-                "Refusing to overwrite {folder}: it belongs to the managed table {}. Use INSERT OVERWRITE TABLE",
+                "Refusing to overwrite {folder}: it belongs to the managed table {}. Use INSERT OVERWRITE TABLE, \
+                 or --hive-import --hive-overwrite in skep sqoop",
                 user.table
             ))),
             None => Ok(()),

@@ -31,8 +31,8 @@ pub struct Field {
     pub needs_cast: bool,
 }
 
-/// Why a server would not take some rows, if the fault lies in one of them.
-pub type Rejection = Option<String>;
+/// How many rows a server took, or why it would not, if the fault lies in one of them.
+pub type Verdict = Result<u64, String>;
 
 #[async_trait]
 pub trait Database: Send + Sync {
@@ -78,10 +78,22 @@ pub trait Database: Send + Sync {
     fn hex_prefix(&self) -> &'static str;
 
     /// Inserts lines of the bulk dialect. Here and below, tables' names are ready for SQL.
-    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Rejection>;
+    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Verdict>;
 
-    /// Copies the `changed` columns of `source`, alias `s`, to the rows of `target`, alias `t`, that pass `on`.
-    async fn update(&mut self, target: &str, source: &str, on: &str, changed: &[Field]) -> Result<u64>;
+    /// Runs an UPDATE or an INSERT.
+    async fn change(&mut self, sql: &str) -> Result<Verdict>;
+
+    /// The type of a column that grows with each row that is loaded, perhaps with gaps.
+    fn serial_type(&self) -> &'static str;
+
+    /// Tells the server's planner how large a temporary table has become.
+    async fn analyze(&mut self, _table: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// What copies the `changed` columns of `source`, alias `s`, to the rows of `target`, alias `t`, that pass `on`.
+    /// It ends in that condition.
+    fn update(&self, target: &str, source: &str, on: &str, changed: &[Field]) -> String;
 
     fn names(&self, fields: &[Field]) -> String {
         fields.iter().map(|field| self.quote(&field.name)).collect::<Vec<_>>().join(", ")

@@ -8,10 +8,13 @@ use mysql_async::{Conn, DriverError, OptsBuilder, Row, SslOpts};
 use skep_types::{Error, HiveType, Result};
 
 use super::mysql_values::{field_of, push_row, text_of};
-use super::{Database, Field, KEEPALIVE, Rejection, tls};
+use super::{Database, Field, KEEPALIVE, Verdict, tls};
 use crate::address::{Address, Tls};
 use crate::rows::{Notation, Rows};
 use crate::{Outlet, failure};
+
+/// A lock that was not granted, a deadlock, a killed query and a killed connection.
+const NO_FAULT_OF_A_ROW: [u16; 4] = [1205, 1213, 1317, 1927];
 
 pub struct MySql {
     pub(super) connection: Conn,
@@ -155,14 +158,34 @@ impl Database for MySql {
         ""
     }
 
-    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Rejection> {
+    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Verdict> {
         self.load_lines(table, fields, lines).await
     }
 
-    async fn update(&mut self, target: &str, source: &str, on: &str, changed: &[Field]) -> Result<u64> {
-        let assignments: Vec<_> = changed.iter().map(|it| format!("t.{0} = s.{0}", self.quote(&it.name))).collect();
-        self.execute(&format!("UPDATE {target} t JOIN {source} s ON {on} SET {}", assignments.join(", "))).await
+    async fn change(&mut self, sql: &str) -> Result<Verdict> {
+        verdict(self.connection.query_drop(sql).await.map(|()| Ok(self.connection.affected_rows())))
     }
+
+    fn serial_type(&self) -> &'static str {
+        "BIGINT AUTO_INCREMENT PRIMARY KEY"
+    }
+
+    fn update(&self, target: &str, source: &str, on: &str, changed: &[Field]) -> String {
+        let assignments: Vec<_> = changed.iter().map(|it| format!("t.{0} = s.{0}", self.quote(&it.name))).collect();
+        format!("UPDATE {target} t, {source} s SET {} WHERE {on}", assignments.join(", "))
+    }
+}
+
+pub fn verdict(outcome: mysql_async::Result<Verdict>) -> Result<Verdict> {
+    let verdict = match outcome {
+        Err(mysql_async::Error::Server(said))
+            if !NO_FAULT_OF_A_ROW.contains(&said.code) && !["42000", "08S01"].contains(&&*said.state) =>
+        {
+            Err(said.message)
+        }
+        other => other.map_err(explain)?,
+    };
+    Ok(verdict.map_err(|reason| reason.trim_end_matches(" at row 1").to_owned()))
 }
 
 pub fn explain(error: mysql_async::Error) -> Error {

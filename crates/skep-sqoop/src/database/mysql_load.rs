@@ -6,22 +6,20 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use skep_types::{HiveType, Result};
 
-use super::mysql::{MySql, explain};
+use super::mysql::{MySql, verdict};
 use super::mysql_values::text_of;
-use super::{Database, Field, Rejection};
+use super::{Database, Field, Verdict};
 use crate::dialect::Dialect;
 use crate::failure;
 
 /// The errors by which old servers, MySQL 8 and MariaDB say that `local_infile` is off.
 const LOCAL_IS_OFF: [u16; 3] = [1148, 3948, 4166];
-/// A lock that was not granted, a deadlock, a killed query and a killed connection.
-const NO_FAULT_OF_A_ROW: [u16; 4] = [1205, 1213, 1317, 1927];
 /// Well under the smallest `max_allowed_packet` in use.
 const PACKET_BYTES: usize = 256 << 10;
 const INSERT_VALUES: usize = 8192;
 
 impl MySql {
-    pub(super) async fn load_lines(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Rejection> {
+    pub(super) async fn load_lines(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Verdict> {
         // Only a session in UTC can name every instant, but its zone also sets the defaults of DATETIME columns.
         let has_instants = fields.iter().any(|field| field.ty == HiveType::TimestampLocalTz)
             && memchr::memmem::find(&lines, b" UTC").is_some();
@@ -29,7 +27,7 @@ impl MySql {
             self.execute("SET time_zone = '+00:00'").await?;
         }
         let values: Vec<_> = fields.iter().map(|field| value_for(field, has_instants)).collect();
-        let mut outcome = Ok(None);
+        let mut outcome = Ok(Ok(0));
         if self.loads_data {
             outcome = self.load_data(table, fields, &values, lines.clone()).await;
             self.loads_data =
@@ -38,18 +36,11 @@ impl MySql {
         if !self.loads_data {
             outcome = self.insert(table, fields, &values, &lines).await;
         }
-        let rejection = match outcome {
-            Err(mysql_async::Error::Server(said))
-                if !NO_FAULT_OF_A_ROW.contains(&said.code) && !["42000", "08S01"].contains(&&*said.state) =>
-            {
-                Some(said.message)
-            }
-            other => other.map_err(explain)?,
-        };
+        let verdict = verdict(outcome)?;
         if has_instants {
             self.execute("SET time_zone = @skep_zone").await?;
         }
-        Ok(rejection.map(|reason| reason.trim_end_matches(" at row 1").to_owned()))
+        Ok(verdict)
     }
 
     async fn load_data(
@@ -58,7 +49,7 @@ impl MySql {
         fields: &[Field],
         values: &[&str],
         lines: Bytes,
-    ) -> mysql_async::Result<Rejection> {
+    ) -> mysql_async::Result<Verdict> {
         let (mut targets, mut assignments) = (Vec::new(), Vec::new());
         for (number, (field, value)) in fields.iter().zip(values).enumerate() {
             let (name, variable) = (self.quote(&field.name), format!("@v{number}"));
@@ -85,11 +76,11 @@ impl MySql {
         fields: &[Field],
         values: &[&str],
         lines: &[u8],
-    ) -> mysql_async::Result<Rejection> {
+    ) -> mysql_async::Result<Verdict> {
         let start = format!("INSERT INTO {table} ({}) VALUES ", self.names(fields));
         let row = format!("({})", values.join(", "));
         let (dialect, mut found, mut scratch) = (Dialect::bulk(), Vec::new(), Vec::new());
-        let mut rest = lines;
+        let (mut rest, mut inserted) = (lines, 0);
         while !rest.is_empty() {
             let (mut bound, mut rows, before) = (Vec::new(), 0, rest.len());
             while !rest.is_empty() && bound.len() < INSERT_VALUES && before - rest.len() < PACKET_BYTES {
@@ -102,21 +93,22 @@ impl MySql {
                 (rest, rows) = (&rest[length..], rows + 1);
             }
             self.connection.exec_drop(start.clone() + &vec![&*row; rows].join(","), bound).await?;
-            if let Some(complaint) = self.complaint(rows as u64).await? {
-                return Ok(Some(complaint));
+            match self.complaint(rows as u64).await? {
+                Ok(rows) => inserted += rows,
+                complaint => return Ok(complaint),
             }
         }
-        Ok(None)
+        Ok(Ok(inserted))
     }
 
     /// LOCAL turns errors into warnings: the server skips a row, or stores some other value, and goes on.
-    async fn complaint(&mut self, rows: u64) -> mysql_async::Result<Rejection> {
+    async fn complaint(&mut self, rows: u64) -> mysql_async::Result<Verdict> {
         if self.connection.get_warnings() == 0 && self.connection.affected_rows() == rows {
-            return Ok(None);
+            return Ok(Ok(rows));
         }
         let first: Option<Row> = self.connection.query_first("SHOW WARNINGS LIMIT 1").await?;
         let message = first.and_then(|warning| text_of(warning.as_ref(2)?));
-        Ok(Some(message.unwrap_or_else(|| "the server did not store it as it is".into())))
+        Ok(Err(message.unwrap_or_else(|| "the server did not store it as it is".into())))
     }
 }
 

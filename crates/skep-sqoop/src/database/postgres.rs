@@ -13,7 +13,7 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::postgres_values::{field_of, push_row};
-use super::{Database, Field, KEEPALIVE, Rejection, tls};
+use super::{Database, Field, KEEPALIVE, Verdict, tls};
 use crate::address::{Address, Tls};
 use crate::rows::{Notation, Rows};
 use crate::{Outlet, failure};
@@ -150,7 +150,7 @@ impl Database for Postgres {
         r"\x"
     }
 
-    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Rejection> {
+    async fn load(&mut self, table: &str, fields: &[Field], lines: Bytes) -> Result<Verdict> {
         const MESSAGE_BYTES: usize = 64 << 10;
         let copy = async {
             let mut sink =
@@ -160,21 +160,33 @@ impl Database for Postgres {
             }
             sink.finish().await
         };
-        let is_row_fault = |code: &str| ROW_FAULTS.iter().any(|class| code.starts_with(class));
-        match copy.await {
-            Ok(_) => Ok(None),
-            Err(error) if error.code().is_some_and(|code| is_row_fault(code.code())) => {
-                Ok(Some(explain(error).message))
-            }
-            Err(error) => Err(explain(error)),
-        }
+        verdict(copy.await)
     }
 
-    async fn update(&mut self, target: &str, source: &str, on: &str, changed: &[Field]) -> Result<u64> {
-        // Autovacuum never sees a temporary table, so the planner would have to guess.
-        self.execute(&format!("ANALYZE {source}")).await?;
+    async fn change(&mut self, sql: &str) -> Result<Verdict> {
+        verdict(self.client.execute(sql, &[]).await)
+    }
+
+    fn serial_type(&self) -> &'static str {
+        "bigserial"
+    }
+
+    /// Autovacuum never sees a temporary table.
+    async fn analyze(&mut self, table: &str) -> Result<()> {
+        self.execute(&format!("ANALYZE {table}")).await.map(drop)
+    }
+
+    fn update(&self, target: &str, source: &str, on: &str, changed: &[Field]) -> String {
         let assignments: Vec<_> = changed.iter().map(|it| format!("{0} = s.{0}", self.quote(&it.name))).collect();
-        self.execute(&format!("UPDATE {target} t SET {} FROM {source} s WHERE {on}", assignments.join(", "))).await
+        format!("UPDATE {target} t SET {} FROM {source} s WHERE {on}", assignments.join(", "))
+    }
+}
+
+fn verdict(outcome: Result<u64, tokio_postgres::Error>) -> Result<Verdict> {
+    let is_row_fault = |code: &str| ROW_FAULTS.iter().any(|class| code.starts_with(class));
+    match outcome {
+        Err(error) if error.code().is_some_and(|code| is_row_fault(code.code())) => Ok(Err(explain(error).message)),
+        other => other.map(Ok).map_err(explain),
     }
 }
 

@@ -29,6 +29,12 @@ pub type Parts = BoxStream<'static, Result<Part>>;
 #[derive(Clone)]
 pub struct Chunk {
     pub lines: Bytes,
+    pub place: Place,
+}
+
+/// Some rows of one part.
+#[derive(Clone)]
+pub struct Place {
     pub rows: u64,
     part: Arc<str>,
     rows_before: u64,
@@ -37,11 +43,20 @@ pub struct Chunk {
 impl Chunk {
     /// The first is the larger.
     pub fn halves(&self) -> (Self, Self) {
-        let rows = self.rows.div_ceil(2);
+        let (all, rows) = (self.place.rows, self.place.rows.div_ceil(2));
         let middle = memchr::memchr_iter(b'\n', &self.lines).take(rows as usize).last().map_or(0, |end| end + 1);
-        let (lines, rows_before) = (self.lines.slice(middle..), self.rows_before + rows);
-        let second = Self { lines, rows: self.rows - rows, rows_before, ..self.clone() };
-        (Self { lines: self.lines.slice(..middle), rows, ..self.clone() }, second)
+        let first = Self { lines: self.lines.slice(..middle), place: self.place.slice(0, rows) };
+        (first, Self { lines: self.lines.slice(middle..), place: self.place.slice(rows, all - rows) })
+    }
+}
+
+impl Place {
+    fn slice(&self, start: u64, rows: u64) -> Self {
+        Self { rows, part: self.part.clone(), rows_before: self.rows_before + start }
+    }
+
+    pub fn each_row(&self) -> impl Iterator<Item = Self> {
+        (0..self.rows).map(|row| self.slice(row, 1))
     }
 
     pub fn failed(&self, reason: &str) -> Error {
@@ -63,7 +78,7 @@ pub fn encode(mut parts: Parts, fields: Vec<Field>, hex_prefix: &'static str) ->
                 }
                 if lines.len() >= CHUNK_BYTES || (batch.is_none() && rows > 0) {
                     let lines = std::mem::take(&mut lines).into();
-                    full.send(Chunk { lines, rows, part: name.clone(), rows_before }).await?;
+                    full.send(Chunk { lines, place: Place { rows, part: name.clone(), rows_before } }).await?;
                     rows_before += std::mem::take(&mut rows);
                 }
                 if batch.is_none() {

@@ -3,6 +3,7 @@
 mod chunks;
 mod source;
 mod text_file;
+mod update;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,15 +13,12 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use skep_types::{Error, Result};
 
-use crate::database::{Database, Field, connect, find_field, named_fields};
+use crate::database::{Database, Field, Verdict, connect, named_fields};
 use crate::login::Login;
 use crate::meter::Meter;
 use crate::{Hive, failure, with_row};
-use chunks::Chunk;
+use chunks::{Chunk, Place};
 use source::Source;
-
-/// A temporary table, which holds the rows that are to update others.
-const CHANGES: &str = "skep_sqoop_changes";
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("from").args(["export_dir", "hcatalog_table"]).required(true))]
@@ -62,14 +60,12 @@ impl Export {
         let keys = named_fields(&fields, &self.update_key, "--update-key")?;
         if !keys.is_empty() {
             // MySQL 5.7 may refuse this inside a transaction.
-            let (names, table) = (database.names(&fields), database.table(&self.table));
-            database
-                .execute(&format!("CREATE TEMPORARY TABLE {CHANGES} AS SELECT {names} FROM {table} LIMIT 0"))
-                .await?;
+            update::create_changes(&mut *database, &self.table, &fields).await?;
         }
         database.begin_writing(&self.table).await?;
         let chunks = chunks::encode(parts, fields.clone(), database.hex_prefix());
-        let mut writer = Writer { table: database.table(&self.table), database, fields, meter: &meter };
+        let mut writer =
+            Writer { table: database.table(&self.table), database, fields, meter: &meter, loaded: Vec::new() };
         let transfer = async {
             let written = match &keys[..] {
                 [] => writer.load_all(&writer.table.clone(), chunks).await,
@@ -88,6 +84,7 @@ struct Writer<'a> {
     table: String,
     fields: Vec<Field>,
     meter: &'a Meter,
+    loaded: Vec<Place>,
 }
 
 impl Writer<'_> {
@@ -102,25 +99,23 @@ impl Writer<'_> {
 
     async fn load_all(&mut self, table: &str, mut chunks: BoxStream<'_, Result<Chunk>>) -> Result<u64> {
         while let Some(chunk) = chunks.try_next().await? {
-            if let Some(reason) = self.try_to_load(table, &chunk).await? {
+            if let Err(reason) = self.try_to_load(table, &chunk).await? {
                 return Err(self.blame(table, chunk, reason).await);
             }
-            self.meter.rows.fetch_add(chunk.rows, Relaxed);
+            self.meter.rows.fetch_add(chunk.place.rows, Relaxed);
+            self.loaded.push(chunk.place);
         }
         Ok(self.meter.rows.load(Relaxed))
     }
 
-    /// Loads all the rows, or none and says why.
-    async fn try_to_load(&mut self, table: &str, chunk: &Chunk) -> Result<Option<String>> {
+    async fn try_to_load(&mut self, table: &str, chunk: &Chunk) -> Result<Verdict> {
+        let (database, fields) = (&mut *self.database, &self.fields);
         let attempt = async {
-            self.database.execute("SAVEPOINT chunk").await?;
-            let rejection = self.database.load(table, &self.fields, chunk.lines.clone()).await?;
-            if rejection.is_some() {
-                self.database.execute("ROLLBACK TO SAVEPOINT chunk").await?;
-            }
-            self.database.execute("RELEASE SAVEPOINT chunk").await.map(|_| rejection)
+            database.execute("SAVEPOINT attempt").await?;
+            let verdict = database.load(table, fields, chunk.lines.clone()).await?;
+            settle(database, verdict).await
         };
-        attempt.await.map_err(|error| chunk.failed(&error.message))
+        attempt.await.map_err(|error| chunk.place.failed(&error.message))
     }
 
     /// Finds the first bad row by halving. Servers do not name it for a repeated key, a foreign key or a trigger.
@@ -129,41 +124,21 @@ impl Writer<'_> {
         loop {
             let (first, second) = suspect.halves();
             match self.try_to_load(table, &first).await {
-                Ok(Some(reason)) if first.rows == 1 => {
-                    return with_row(&first.failed(&reason).message, &first.lines);
+                Ok(Err(reason)) if first.place.rows == 1 => {
+                    return with_row(&first.place.failed(&reason).message, &first.lines);
                 }
-                Ok(Some(_)) => suspect = first,
-                Ok(None) if second.rows > 0 => suspect = second,
-                Ok(None) | Err(_) => return chunk.failed(&reason),
+                Ok(Err(_)) => suspect = first,
+                Ok(Ok(_)) if second.place.rows > 0 => suspect = second,
+                Ok(Ok(_)) | Err(_) => return chunk.place.failed(&reason),
             }
         }
     }
+}
 
-    async fn update(&mut self, keys: &[Field], inserts: bool, chunks: BoxStream<'_, Result<Chunk>>) -> Result<u64> {
-        let mut changed = self.fields.clone();
-        changed.retain(|field| find_field(keys, &field.name).is_none());
-        if changed.is_empty() && !inserts {
-            return Err(failure("every column is in --update-key, so there is nothing to update"));
-        }
-        let (table, names, key_names) =
-            (self.table.clone(), self.database.names(&self.fields), self.database.names(keys));
-        let quoted: Vec<_> = keys.iter().map(|key| self.database.quote(&key.name)).collect();
-        let all = |test: fn(&String) -> String| quoted.iter().map(test).collect::<Vec<_>>().join(" AND ");
-        let (on, has_key) = (all(|key| format!("t.{key} = s.{key}")), all(|key| format!("{key} IS NOT NULL")));
-
-        let rows = self.load_all(CHANGES, chunks).await?;
-        let sql = format!(
-            "SELECT {key_names} FROM {CHANGES} WHERE {has_key} GROUP BY {key_names} HAVING count(*) > 1 LIMIT 1"
-        );
-        let repeated: Vec<_> = self.database.first_row(&sql).await?.into_iter().flatten().collect();
-        if !repeated.is_empty() {
-            return Err(failure(format!("more than one row has the --update-key ({})", repeated.join(", "))));
-        }
-        let updated = if changed.is_empty() { 0 } else { self.database.update(&table, CHANGES, &on, &changed).await? };
-        let unmatched = format!("FROM {CHANGES} s WHERE NOT EXISTS (SELECT 1 FROM {table} t WHERE {on})");
-        let sql = format!("INSERT INTO {table} ({names}) SELECT {names} {unmatched}");
-        let inserted = if inserts { self.database.execute(&sql).await? } else { 0 };
-        self.meter.remark(format!("{updated} updated and {inserted} inserted"));
-        Ok(rows)
+/// Ends the savepoint `attempt`, and undoes what came after it if the server refused a row.
+async fn settle(database: &mut dyn Database, verdict: Verdict) -> Result<Verdict> {
+    if verdict.is_err() {
+        database.execute("ROLLBACK TO SAVEPOINT attempt").await?;
     }
+    database.execute("RELEASE SAVEPOINT attempt").await.map(|_| verdict)
 }
