@@ -96,11 +96,12 @@ def test_without_authentication_any_usable_name_passes(server):
 
 
 @pytest.fixture
-def directory(tmp_path):
+def directory(tmp_path, certificate, scheme):
     """The URL of a real slapd that knows one user."""
     slapd = shutil.which("slapd") or "/usr/sbin/slapd"
     (tmp_path / "slapd.conf").write_text(
         "include /etc/ldap/schema/core.schema\nmoduleload back_mdb\nallow bind_anon_dn\n"
+        f"TLSCertificateFile {certificate}/cert\nTLSCertificateKeyFile {certificate}/key\n"
         f"database mdb\nsuffix o=test\ndirectory {tmp_path}\n"
     )
     entries = (
@@ -109,7 +110,7 @@ def directory(tmp_path):
     run(slapd, "-T", "add", "-f", tmp_path / "slapd.conf", stdin=entries)
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
-    url, log = f"ldap://{HOST}:{port}", tmp_path / "slapd.log"
+    url, log = f"{scheme}://{HOST}:{port}", tmp_path / "slapd.log"
     with log.open("w") as output:
         process = subprocess.Popen([slapd, "-d", "none", "-h", url, "-f", tmp_path / "slapd.conf"], stderr=output)
     try:
@@ -121,6 +122,28 @@ def directory(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("slapd", path="/usr/sbin"), reason="slapd is not installed")
+@pytest.mark.parametrize("scheme", ["ldaps"])
+def test_ldaps_checks_the_directorys_certificate(tmp_path, directory, certificate, monkeypatch):
+    by_address, _ = directory
+    by_name = by_address.replace(HOST, "localhost")
+
+    def serve(url):
+        return Server(tmp_path, "--auth", "ldap", "--ldap-url", url, "--ldap-user-dn", "cn=%s,o=test")
+
+    with serve(by_name) as server:
+        who(server.url, "ann", "pw", status=2)
+        assert "invalid peer certificate" in server.log.read_text()
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "cert"))
+    with serve(by_address) as server:
+        who(server.url, "ann", "pw", status=2)
+        assert "not valid for name" in server.log.read_text()
+    with serve(by_name) as server:
+        assert who(server.url, "ann", "pw") == "ann"
+        who(server.url, "ann", "wrong", status=2)
+
+
+@pytest.mark.skipif(not shutil.which("slapd", path="/usr/sbin"), reason="slapd is not installed")
+@pytest.mark.parametrize("scheme", ["ldap"])
 def test_ldap(tmp_path, directory):
     url, slapd = directory
     with Server(tmp_path, "--auth", "ldap", "--ldap-url", url, "--ldap-user-dn", "cn=%s,o=test") as server:

@@ -3,6 +3,7 @@
 import http.client
 import socket
 import struct
+from pathlib import Path
 
 import pytest
 from pyhive import exc
@@ -10,6 +11,7 @@ from TCLIService import ttypes
 from TCLIService.ttypes import TFetchOrientation, TOperationState
 from thrift.Thrift import TApplicationException
 
+from programs import java
 from server import HOST, query
 from wire import SLOW, Wire, eventually, numbers
 
@@ -28,6 +30,12 @@ def wire(server, database):
 def test_every_port_serves_every_transport(server, port, transport):
     with server.connect(port=getattr(server, port), **TRANSPORTS[transport]) as connection:
         assert query(connection.cursor(), "SELECT current_user(), '雪', NULL") == [("tester", "雪", None)]
+
+
+@pytest.mark.parametrize("transport", ["nosasl", "http"])
+def test_the_calls_of_jdbc_3_and_4(server, database, cursor, transport):
+    java(Path(__file__).with_name("NewerDrivers.java"), transport, HOST, str(server.port), database, SLOW)
+    assert query(cursor, "SELECT * FROM t") == [(0,), (0,)]
 
 
 def test_values_travel_as_hive_sends_them(cursor):

@@ -1,14 +1,7 @@
 //! An async client for any HiveServer2, and the [`shell`] that `skepline` and `skep sql` share. Start with [`Session`].
 //!
 //! ```no_run
-//! let session = skep_client::Session::connect(&"jdbc:hive2://localhost:10000/default".parse()?).await?;
-//! let mut operation = session.execute("SELECT name FROM people").await?;
-//! while let Some(batch) = operation.fetch().await? {
-//!     for row in batch.rows() {
-//!         println!("{:?}", row.collect::<Vec<_>>());
-//!     }
-//! }
-//! session.close().await?;
+#![doc = include_str!("../examples/query.rs")]
 //! ```
 
 mod error;

@@ -21,6 +21,7 @@ use crate::statement::Statement;
 /// The Hive whose behaviour skep follows. Drivers choose features by it.
 const HIVE_VERSION: &str = "4.0.1";
 const DEFAULT_FETCH_ROWS: usize = 1000;
+const FETCH_ROWS_SETTING: &str = "hive.server2.thrift.resultset.default.fetch.size";
 const MAX_FETCH_ROWS: usize = 100_000;
 
 /// The service as one caller sees it.
@@ -61,6 +62,10 @@ fn failure_of(request: &Request) -> fn(Fault) -> thrift::Result<Reply> {
         }
         Request::GetInfo(_) => |it| Reply::of(&InfoResponse::new(it.into(), InfoValue::Text(String::new()))),
         Request::GetQueryId(_) => |it| Err(thrift::new_application_error(ApplicationErrorKind::Unknown, it.message)),
+        // JDBC 4 may close twice after a lost answer, and looks in the details to tell that from a real failure.
+        Request::CloseOperation(_) => {
+            |it| Reply::of(&StatusResponse::new(Status { details: Some(vec![it.message.clone()]), ..it.into() }))
+        }
         _ => |it| Reply::of(&StatusResponse::new(it.into())),
     }
 }
@@ -158,9 +163,11 @@ impl Service {
         let engine = self.server.unblock(move || configure(engine.session(&acting_as), &configuration)).await?;
 
         let nulls_last = engine.settings().is_on("hive.default.nulls.last");
+        // JDBC 2.3 and 3.1 send their URL's fetchSize as this setting, and then take the one that comes back.
+        let fetch_rows = engine.settings().parsed::<i32>(FETCH_ROWS_SETTING)?.filter(|rows| *rows > 0);
         // JDBC 4 does not connect without these.
         let settings = BTreeMap::from([
-            ("hive.server2.thrift.resultset.default.fetch.size".to_owned(), DEFAULT_FETCH_ROWS.to_string()),
+            (FETCH_ROWS_SETTING.to_owned(), fetch_rows.unwrap_or(DEFAULT_FETCH_ROWS as i32).to_string()),
             ("hive.default.nulls.last".to_owned(), nulls_last.to_string()),
         ]);
         let protocol = request.protocol.min(ProtocolVersion::V10);
