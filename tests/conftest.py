@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from seaweed import KEYS, Seaweed
 from server import Server
 from terminal import Terminal
 
@@ -16,6 +17,16 @@ def server(tmp_path_factory):
     """One server for every test that needs no flags of its own."""
     with Server(tmp_path_factory.mktemp("server"), "--allow-transform") as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    """One S3 server. From its first use on, the programs that tests start have its keys."""
+    with Seaweed(tmp_path_factory.mktemp("seaweed")) as seaweed, pytest.MonkeyPatch.context() as patch:
+        patch.delenv("AWS_SESSION_TOKEN", raising=False)
+        for name, value in KEYS.items():
+            patch.setenv(name, value)
+        yield seaweed
 
 
 @pytest.fixture

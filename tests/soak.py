@@ -71,26 +71,27 @@ class Writer:
                 self.acknowledged = self.attempted
                 self.statements += 1
 
-    def check(self, cursor: hive.Cursor, data: Path) -> None:
+    def check(self, cursor: hive.Cursor) -> None:
         tables = [name for (name,) in query(cursor, "SHOW TABLES")]
         found = {name: query(cursor, f"SELECT count(*), coalesce(sum(n), 0) FROM {name}")[0] for name in tables}
         assert found in (self.acknowledged, self.attempted), (found, self.acknowledged, self.attempted)
-        assert sorted(path.name for path in (data / f"fs/user/hive/warehouse/{self.database}.db").iterdir()) == tables
+        folders = query(cursor, f"dfs -ls -C /user/hive/warehouse/{self.database}.db")
+        assert [Path(folder).name for (folder,) in folders] == tables
         self.acknowledged = self.attempted = found
 
 
-def soak(folder: Path, kills: int) -> int:
+def soak(folder: Path, kills: int, *flags: str) -> int:
     """Returns the number of acknowledged statements."""
     chance, writers = random.Random(1), [Writer(f"writer{number}") for number in range(3)]
     for turn in range(kills + 1):
-        with ThreadPoolExecutor(len(writers)) as pool, Server(folder) as server:
+        with ThreadPoolExecutor(len(writers)) as pool, Server(folder, *flags) as server:
             assert len(list((server.data / "staging").iterdir())) == 1
             sessions = [(writer, server.connect().cursor()) for writer in writers]
             for writer, cursor in sessions:
                 if turn == 0:
                     writer.create(cursor)
                 cursor.execute(f"USE {writer.database}")
-                writer.check(cursor, server.data)
+                writer.check(cursor)
             if turn < kills:
                 running = [pool.submit(writer.write_until_killed, cursor, server.local) for writer, cursor in sessions]
                 time.sleep(chance.uniform(0.02, 0.5))

@@ -11,7 +11,7 @@ use skep_hiveql::ast::{Macro, ObjectName};
 use skep_metastore::{Storage, Table, TableName, partition_name, partition_values};
 use skep_planner::{Catalog, Feed, MADE_UP_DATABASE, PartitionFilter};
 use skep_types::{Error, HiveType, Result};
-use skep_warehouse::{FileIdentity, Lock, Snapshot};
+use skep_warehouse::{Lock, Snapshot};
 
 use crate::Session;
 use crate::file_formats::schema_url;
@@ -98,12 +98,15 @@ impl StatementCatalog {
     /// Checks that the files that the statement listed of this table are still the table's.
     pub fn check_files(&self, lock: &Lock<'_>, table: &TableName, new_files: NewFiles) -> Result<()> {
         let warehouse = self.session.warehouse();
-        for Folder { storage, files, .. } in self.listed.lock().get(table).into_iter().flat_map(BTreeMap::values) {
-            let folder = warehouse.locate(&storage.location)?;
-            lock.require(&folder);
-            let current = warehouse.data_files(&folder)?;
+        let listed = self.listed.lock();
+        let listed = || listed.get(table).into_iter().flat_map(BTreeMap::values);
+        let folders = listed().map(|folder| warehouse.locate(&folder.storage.location)).collect::<Result<Vec<_>>>()?;
+        for folder in &folders {
+            lock.require(folder);
+        }
+        for (Folder { files, .. }, current) in listed().zip(warehouse.data_files_of_each(&folders)?) {
             let current: HashSet<_> =
-                current.iter().map(|file| (file.location.uri(), FileIdentity::of(&file.metadata))).collect();
+                current.iter().map(|file| (file.location.uri(), file.metadata.identity)).collect();
             let all_there = files.iter().all(|file| current.contains(&(&file.location, file.identity)));
             if !all_there || (new_files == NewFiles::Conflict && current.len() > files.len()) {
                 return Err(self.conflict(table));
@@ -116,20 +119,20 @@ impl StatementCatalog {
         debug_assert!(!self.session.settings().is_on("skep.debug.panic"), "a test asked for this panic");
         self.check_definition(table)?;
         let mut folders = Vec::new();
-        let mut lists_more = false;
+        let (mut unlisted, mut locations) = (Vec::new(), Vec::new());
         for (storage, partition_values) in self.storages(table, filter)? {
             let known = self.listed.lock().get(&table.name).and_then(|listed| listed.get(&partition_values).cloned());
-            lists_more |= known.is_none();
-            folders.push(match known {
-                Some(folder) => folder,
-                None => {
-                    let files = self.snapshot.files(lock, &self.session.warehouse().locate(&storage.location)?)?;
-                    Folder { storage, partition_values, files }
-                }
-            });
+            if known.is_none() {
+                unlisted.push(folders.len());
+                locations.push(self.session.warehouse().locate(&storage.location)?);
+            }
+            folders.push(known.unwrap_or(Folder { storage, partition_values, files: vec![] }));
+        }
+        for (at, files) in unlisted.iter().zip(self.snapshot.files_of_each(lock, &locations)?) {
+            folders[*at].files = files;
         }
         // A table that a query names twice must be one version in both places.
-        if lists_more {
+        if !unlisted.is_empty() {
             self.check_files(lock, &table.name, NewFiles::Conflict)?;
         }
         Ok(folders)

@@ -36,8 +36,9 @@ impl Engine {
         let (access, aliases) = (config.local_access.clone(), config.fs_aliases.clone());
         let warehouse = Warehouse::open(&config.data_dir, access, aliases, Arc::new(Disk))?;
         if warehouse.metastore().database(DEFAULT_DATABASE)?.is_none() {
-            let folder = warehouse.database_folder(DEFAULT_DATABASE);
+            let folder = warehouse.default_database_folder(DEFAULT_DATABASE);
             let mut commit = warehouse.begin([&folder], vec![])?;
+            commit.create_folder(&folder)?;
             commit.change(Change::PutDatabase(Database {
                 name: DEFAULT_DATABASE.into(),
                 comment: Some("Default Hive database".into()),

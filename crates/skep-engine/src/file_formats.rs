@@ -1,7 +1,5 @@
 //! What the engine asks of a table's format: whether it exists, which columns it dictates, and whether files fit it.
 
-use std::io::Read;
-
 use skep_formats::{Layout, declared_columns};
 use skep_metastore::{Column, Storage, Table, TableKind};
 use skep_types::{Error, Result};
@@ -30,13 +28,8 @@ impl Session {
         let location = self.warehouse().resolve(url, &table.owner)?;
         let failed =
             |reason: &dyn std::fmt::Display| Error::execution(format!("Cannot read the schema {location}: {reason}"));
-        if self.warehouse().entry(&location)?.is_some_and(|entry| entry.metadata.len() > MAX_SCHEMA_BYTES) {
-            return Err(failed(&format!("it is larger than {MAX_SCHEMA_BYTES} bytes")));
-        }
-        let mut schema = String::new();
-        std::fs::File::open(location.path())
-            .and_then(|mut file| file.read_to_string(&mut schema))
-            .map_err(|error| failed(&error))?;
+        let bytes = self.warehouse().read(&location, MAX_SCHEMA_BYTES).map_err(|error| failed(&error))?;
+        let schema = String::from_utf8(bytes).map_err(|error| failed(&error))?;
         table.properties.insert(SCHEMA_LITERAL.into(), schema);
         Ok(table)
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use futures::StreamExt;
@@ -14,6 +15,8 @@ use crate::outcome::{BATCH_ROWS, Report};
 use crate::{Outcome, Session};
 
 pub const DFS_COLUMN: &str = "DFS Output";
+/// Of a file that is added from a store.
+const MAX_ADDED_BYTES: u64 = 1 << 30;
 
 /// Copies of a session's ADDed files, in the folder where its TRANSFORM scripts run.
 pub struct AddedFiles {
@@ -39,7 +42,7 @@ impl Session {
     pub(crate) fn add_files(&self, paths: &[String]) -> Result<()> {
         let sources = paths.iter().map(|path| self.resource(path)).collect::<Result<Vec<_>>>()?;
         for source in &sources {
-            if !self.warehouse().entry(source)?.is_some_and(|entry| entry.metadata.is_file()) {
+            if !self.warehouse().is_file(source)? {
                 return Err(Error::execution(format!("{source} does not exist, or is not a file")));
             }
         }
@@ -49,7 +52,14 @@ impl Session {
                 if files.sources.remove(source.name()).is_some() {
                     fs::remove_file(&copy)?;
                 }
-                fs::copy(source.path(), copy)?;
+                match source.on_disk() {
+                    Some(path) => drop(fs::copy(path, copy)?),
+                    None => {
+                        fs::write(&copy, self.warehouse().read(source, MAX_ADDED_BYTES)?)?;
+                        // A store keeps no permissions to go by, and the file may be a program.
+                        fs::set_permissions(copy, fs::Permissions::from_mode(0o755))?;
+                    }
+                }
                 files.sources.insert(source.name().into(), source.uri().into());
                 Ok(())
             })
@@ -90,15 +100,21 @@ impl Session {
             .as_ref()
             .filter(|files| files.sources.contains_key(name))
             .map(|files| files.folder.path().join(name));
-        let file = added.map_or_else(|| self.resource(path).map(|location| location.path().to_owned()), Ok)?;
-        if !file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_BYTES) {
-            return Err(Error::execution(format!("{path} is not a file of at most {MAX_BYTES} bytes")));
-        }
-        fs::read(file).map_err(|error| Error::execution(format!("Cannot read {path}: {error}")))
+        let bytes = match added {
+            Some(file) if file.metadata().is_ok_and(|found| found.len() > MAX_BYTES) => {
+                Err(io::Error::other(format!("it is larger than {MAX_BYTES} bytes")))
+            }
+            Some(file) => fs::read(file),
+            None => self.warehouse().read(&self.resource(path)?, MAX_BYTES),
+        };
+        bytes.map_err(|error| {
+            Error::execution(format!("Cannot read {path} as a file of at most {MAX_BYTES} bytes: {error}"))
+        })
     }
 
     fn resource(&self, path: &str) -> Result<Location> {
-        if path.starts_with("hdfs:") { self.warehouse().locate(path) } else { self.warehouse().resolve_local(path) }
+        let has_scheme = ["hdfs:", "s3:", "s3a:"].iter().any(|scheme| path.starts_with(scheme));
+        if has_scheme { self.warehouse().locate(path) } else { self.warehouse().resolve_local(path) }
     }
 
     fn with_added_files<T>(&self, action: impl FnOnce(&mut AddedFiles) -> io::Result<T>) -> Result<T> {

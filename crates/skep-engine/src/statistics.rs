@@ -89,8 +89,11 @@ impl Job {
             return Ok(shown);
         };
         let stored = Totals::stored(properties);
-        let current =
-            Totals { files: files.len() as u64, bytes: files.iter().map(|file| file.metadata.len()).sum(), rows: None };
+        let current = Totals {
+            files: files.len() as u64,
+            bytes: files.iter().map(|file| file.metadata.size()).sum(),
+            rows: None,
+        };
         let rows = if (stored.files, stored.bytes) == (current.files, current.bytes) { stored.rows } else { None };
         let rows = rows.or((current.bytes == 0).then_some(0));
         Totals { rows, ..current }.store(&mut shown);

@@ -2,7 +2,6 @@
 //! for and not in the cache.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use skep_types::{Error, Result};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::cache::{CachedFooter, ChunkKey};
 use crate::format::{Bounds, Reader, failed};
@@ -32,7 +31,7 @@ pub trait Footer: Send + Sync {
 
     /// One column of one group in the layout's type, in chunks of `CHUNK_ROWS` and one last that may be shorter,
     /// without the first `skipped` chunks. A decimal of up to 18 digits may come in 64 bits.
-    fn decode(&self, file: &Arc<File>, group: usize, column: usize, skipped: usize) -> Result<Chunks>;
+    fn decode(&self, file: &Arc<OpenFile>, group: usize, column: usize, skipped: usize) -> Result<Chunks>;
 
     /// The least and greatest value of a column in each of the groups, if the file tells them reliably.
     fn bounds(&self, column: usize, groups: &[usize]) -> Option<Bounds>;
@@ -48,7 +47,7 @@ pub struct RowGroup {
 
 pub struct GroupReader {
     file: DataFile,
-    opened: Option<Arc<File>>,
+    opened: Option<Arc<OpenFile>>,
     cached: CachedFooter,
     cache: Arc<Cache>,
     statement: u64,
@@ -66,7 +65,7 @@ impl GroupReader {
         split: Range<u64>,
         reading: &Arc<str>,
         options: &Options,
-        read_footer: impl FnOnce(&Arc<File>) -> Result<Arc<dyn Footer>>,
+        read_footer: impl FnOnce(&Arc<OpenFile>) -> Result<Arc<dyn Footer>>,
     ) -> Result<Box<dyn Reader>> {
         let mut opened = None;
         let read = || read_footer(opened.insert(Arc::new(file.open().map_err(failed)?)));

@@ -1,14 +1,12 @@
 //! What every storage format provides.
 
 use std::fmt::{Debug, Display};
-use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use skep_types::{Error, Result};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::Options;
 
@@ -105,15 +103,17 @@ pub fn failed(error: impl Display) -> Error {
     Error::execution(error.to_string())
 }
 
+pub fn open(file: &DataFile) -> Result<OpenFile> {
+    file.open().map_err(failed)
+}
+
 /// The first bytes of a file.
-pub fn head(file: &DataFile, length: u64) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    file.open().and_then(|file| file.take(length).read_to_end(&mut head)).map_err(failed)?;
-    Ok(head)
+pub fn head(file: &OpenFile, length: u64) -> Result<Vec<u8>> {
+    Ok(file.bytes_at(0, length.min(file.size()) as usize).map_err(failed)?.into())
 }
 
 /// Where the first `marker` at or after `from` starts, or the end of the file.
-pub fn next_marker(file: &File, size: u64, mut from: u64, marker: &[u8]) -> Result<u64> {
+pub fn next_marker(file: &OpenFile, size: u64, mut from: u64, marker: &[u8]) -> Result<u64> {
     let mut window = vec![0; 64 << 10];
     while from + marker.len() as u64 <= size {
         window.truncate((size - from) as usize);
@@ -127,8 +127,8 @@ pub fn next_marker(file: &File, size: u64, mut from: u64, marker: &[u8]) -> Resu
 }
 
 /// An empty file passes for any format.
-pub fn expect_signature(file: &DataFile, signature: &[u8], format: &str) -> Result<()> {
-    if file.identity.size == 0 || head(file, signature.len() as u64)? == signature {
+pub fn expect_signature(file: &OpenFile, signature: &[u8], format: &str) -> Result<()> {
+    if file.size() == 0 || head(file, signature.len() as u64)? == signature {
         return Ok(());
     }
     Err(Error::semantic(format!(

@@ -1,23 +1,22 @@
 //! The columns that a file declares.
 
-use std::fs::File;
+use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef};
 use parquet::arrow::parquet_to_arrow_schema;
-use parquet::file::metadata::ParquetMetaDataReader;
 use skep_metastore::Column;
-use skep_orc::OrcFile;
-use skep_types::time::Zone;
 use skep_types::{Error, HiveType, MAX_DECIMAL_PRECISION, MAX_TYPE_DEPTH, Result, StructField, Tz};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
-use crate::format::failed;
+use crate::format::{failed, open};
+use crate::orc::open_orc;
+use crate::parquet::read_metadata;
 
 /// `format` is as STORED AS names it.
 pub fn columns_of_file(format: &str, file: &DataFile) -> Result<Vec<Column>> {
-    let opened = file.open().map_err(failed)?;
+    let opened = Arc::new(open(file)?);
     let (name, fields) = match format {
-        "orc" => ("Orc", OrcFile::open(&opened, file.identity.size, Zone::Named(Tz::UTC))?.fields().to_vec()),
+        "orc" => ("Orc", open_orc(&opened, Tz::UTC)?.fields().to_vec()),
         "parquet" => ("Parquet", parquet_fields(&opened)?),
         _ => return Err(Error::unsupported("LIKE FILE takes PARQUET or ORC")),
     };
@@ -30,8 +29,8 @@ pub fn columns_of_file(format: &str, file: &DataFile) -> Result<Vec<Column>> {
     Ok(fields.into_iter().map(column).collect())
 }
 
-pub fn parquet_fields(file: &File) -> Result<Vec<StructField>> {
-    let metadata = ParquetMetaDataReader::new().parse_and_finish(file).map_err(failed)?;
+pub fn parquet_fields(file: &Arc<OpenFile>) -> Result<Vec<StructField>> {
+    let metadata = read_metadata(file).map_err(failed)?;
     let schema = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None).map_err(failed)?;
     schema.fields().iter().map(|field| hive_field(field, 0)).collect()
 }

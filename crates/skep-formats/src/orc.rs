@@ -1,7 +1,6 @@
 //! ORC tables: which of a file's columns is which of the table's. The bytes are `skep-orc`'s business.
 
-use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,16 +8,16 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, RecordBatch,
 use arrow::compute::cast;
 use arrow::datatypes::{Float64Type, Int64Type};
 use skep_metastore::{Column, Properties};
-use skep_orc::{Compression, OrcFile, OrcWriter};
+use skep_orc::{Compression, OrcFile, OrcWriter, ReadAt};
 use skep_types::cast::{can_cast, cast_array};
 use skep_types::time::Zone;
 use skep_types::{Error, HiveType, Result, StructField, Tz};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::Options;
 use crate::columnar::{Chunks, Footer, GroupReader, RowGroup, chunks};
 use crate::conform::{structs, without_trailing_zeros};
-use crate::format::{Bounds, Format, Reader, Sink, Writer, expect_signature, failed};
+use crate::format::{Bounds, Format, Reader, Sink, Writer, expect_signature, failed, open};
 
 const BY_POSITION: &str = "orc.force.positional.evolution";
 const ACID_FIELDS: [&str; 6] = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];
@@ -43,8 +42,8 @@ impl Orc {
         }
     }
 
-    fn footer(&self, opened: &File, size: u64, zone: Tz, by_position: bool) -> Result<OrcFooter> {
-        let file = OrcFile::open(opened, size, Zone::Named(zone))?;
+    fn footer(&self, opened: &OpenFile, zone: Tz, by_position: bool) -> Result<OrcFooter> {
+        let file = open_orc(opened, zone)?;
         if file.fields().iter().map(|field| &field.name).eq(ACID_FIELDS) {
             return Err(Error::unsupported(
                 "it belongs to a Hive ACID table; copy that to a plain table in Hive first",
@@ -68,9 +67,9 @@ impl Format for Orc {
     fn reader(&self, file: &DataFile, split: Range<u64>, options: &Options) -> Result<Box<dyn Reader>> {
         let by_position = self.matches_by_position || options.settings.is_on(BY_POSITION);
         let reading = if by_position { format!("{} by position", self.reading).into() } else { self.reading.clone() };
-        let read_footer = |opened: &Arc<File>| {
-            self.check_file(file)?;
-            Ok(Arc::new(self.footer(opened, file.identity.size, options.zone, by_position)?) as _)
+        let read_footer = |opened: &Arc<OpenFile>| {
+            expect_signature(opened, b"ORC", "ORC")?;
+            Ok(Arc::new(self.footer(opened, options.zone, by_position)?) as _)
         };
         GroupReader::open(file, split, &reading, options, read_footer)
     }
@@ -91,7 +90,19 @@ impl Format for Orc {
     }
 
     fn check_file(&self, file: &DataFile) -> Result<()> {
-        expect_signature(file, b"ORC", "ORC")
+        expect_signature(&open(file)?, b"ORC", "ORC")
+    }
+}
+
+pub fn open_orc(file: &OpenFile, zone: Tz) -> Result<OrcFile> {
+    OrcFile::open(&Input(file), file.size(), Zone::Named(zone))
+}
+
+struct Input<'a>(&'a OpenFile);
+
+impl ReadAt for Input<'_> {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.0.read_exact_at(buffer, offset)
     }
 }
 
@@ -190,10 +201,10 @@ impl Footer for OrcFooter {
         &self.groups
     }
 
-    fn decode(&self, file: &Arc<File>, group: usize, column: usize, skipped: usize) -> Result<Chunks> {
+    fn decode(&self, file: &Arc<OpenFile>, group: usize, column: usize, skipped: usize) -> Result<Chunks> {
         let ((found, wanted), zone) = (self.columns[column].clone(), self.zone);
         let reader =
-            found.map(|at| self.file.column(&**file, group, at).map(|it| (it, self.file.fields()[at].ty.clone())));
+            found.map(|at| self.file.column(&Input(file), group, at).map(|it| (it, self.file.fields()[at].ty.clone())));
         let mut reader = reader.transpose()?;
         let mut chunks = chunks(self.groups[group].rows, move |rows| match &mut reader {
             Some((reader, stored)) => evolve(&reader.next(rows)?, stored, &wanted, zone),

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use skep_metastore::{Column, Properties};
-use skep_orc::OrcFile;
-use skep_types::time::Zone;
 use skep_types::{Result, StructField, Tz};
 use skep_warehouse::DataFile;
 
 use crate::avro::Avro;
 use crate::codec::Codec;
-use crate::format::{Format, failed, head};
+use crate::format::{Format, failed, head, open};
 use crate::inference::parquet_fields;
-use crate::orc::Orc;
+use crate::orc::{Orc, open_orc};
 use crate::parquet::Parquet;
 use crate::{Cache, Options};
 
@@ -28,14 +26,14 @@ pub struct FirstRows {
 
 /// At most `limit` rows, if the file is of a format that names its own columns.
 pub fn first_rows(file: &DataFile, limit: usize) -> Result<Option<FirstRows>> {
-    let (opened, size, none) = (file.open().map_err(failed)?, file.identity.size, Properties::new());
+    let (opened, size, none) = (Arc::new(open(file)?), file.identity.size, Properties::new());
     let as_columns = |fields: &[StructField]| -> Vec<_> {
         fields.iter().map(|it| Column { name: it.name.to_lowercase(), ty: it.ty.clone(), comment: None }).collect()
     };
     let columns;
-    let (name, format): (_, Box<dyn Format>) = match &head(file, 4)?[..] {
+    let (name, format): (_, Box<dyn Format>) = match &head(&opened, 4)?[..] {
         [b'O', b'R', b'C', ..] => {
-            columns = as_columns(OrcFile::open(&opened, size, Zone::Named(Tz::UTC))?.fields());
+            columns = as_columns(open_orc(&opened, Tz::UTC)?.fields());
             ("ORC", Box::new(Orc::new(&columns, &none)))
         }
         b"PAR1" => {
@@ -67,7 +65,7 @@ pub fn first_bytes(file: &DataFile, limit: u64) -> Result<Vec<u8>> {
 
 /// A file's bytes, decompressed if its name says so.
 pub fn decompressed(file: &DataFile) -> Result<Box<dyn Read + Send>> {
-    let opened = file.open().map_err(failed)?;
+    let opened = open(file)?;
     match Codec::of_file(file.name()) {
         Some(codec) => codec.decompress(opened).map_err(failed),
         None => Ok(Box::new(opened)),

@@ -72,6 +72,10 @@ impl Script {
         let added = self.folder.join(program);
         let mut command = Command::new(if added.is_file() { added.as_os_str() } else { program.as_ref() });
         command.args(arguments).current_dir(&self.folder).kill_on_drop(true);
+        // The server's keys are not the script's.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+            command.env_remove(name);
+        }
         command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped()).spawn().map_err(|it| self.failed(it))
     }
 

@@ -65,7 +65,9 @@ impl Login {
         }
         let Some(file) = &self.password_file else { return Ok(self.password.clone()) };
         let text = match hive.filter(|_| self.needs_warehouse()) {
-            Some(hive) => std::fs::read_to_string(hive.resolve(file)?.path()),
+            Some(hive) => {
+                hive.files.read(&hive.resolve(file)?, 1 << 20).and_then(|bytes| std::io::read_to_string(&*bytes))
+            }
             None => std::fs::read_to_string(file.trim_start_matches("file://")),
         };
         let text = text.map_err(|error| failure(format!("Cannot read {file}: {error}")))?;

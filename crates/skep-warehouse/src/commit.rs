@@ -1,13 +1,13 @@
 //! The one way in which files and metadata change: all at once, or not at all.
 //!
-//! 1. New files are written to a [`Staging`] folder and synced.
+//! 1. New files are written to a [`Staging`] folder, and synced or uploaded.
 //! 2. The locations are locked, and the caller lists its changes. Nothing has changed yet.
 //! 3. One synced transaction stores the metadata and the list of moves. This decides the commit.
 //! 4. The files move, their folders are synced, and the list is dropped.
 //!
 //! A commit that is a single move, such as a small INSERT, is atomic by itself and skips the journal.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,13 +15,15 @@ use rustix::fs::Access;
 use skep_metastore::{Change, Durability, JournalEntry};
 use skep_types::{Error, Result};
 
-use crate::file_system::{Doing, exists, nearest_existing, sync_all, unless_missing};
-use crate::journal::Step;
+use crate::file_system::{Doing, side_by_side, sync_all};
+use crate::journal::{Step, encode};
 use crate::location::TRASH_FOLDER;
 use crate::lock::domain;
+use crate::snapshot::Readers;
 use crate::staging::{STAGING_PREFIX, same_device};
+use crate::survey::Survey;
 use crate::warehouse::unique_name;
-use crate::{Location, Lock, Staging, Warehouse};
+use crate::{Entry, Location, Lock, Staging, Warehouse, store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Removal {
@@ -37,6 +39,8 @@ pub struct Commit<'a> {
     staged: Vec<Staging>,
     /// The folders that must be synced before the journal may refer to the staged files.
     staged_folders: Vec<PathBuf>,
+    /// Each staging folder that was uploaded, and where to.
+    uploads: Vec<(PathBuf, PathBuf)>,
     /// Where purged files wait until the commit is over.
     purged: Vec<Staging>,
     steps: Vec<Step>,
@@ -44,17 +48,30 @@ pub struct Commit<'a> {
     removed: HashSet<PathBuf>,
     changes: Vec<Change>,
     needs_journal: bool,
+    survey: Survey,
+    /// The folders in stores that must be writable, by what one check stands for.
+    to_check: BTreeMap<PathBuf, PathBuf>,
+    /// The commit's folders in the trash of stores.
+    trash_entries: BTreeSet<Location>,
+    /// The folders in S3 that are kept although something leaves them.
+    marked: HashSet<Location>,
 }
 
 impl Warehouse {
-    /// Syncs the staged files, and then waits for the locations.
+    /// Syncs or uploads the staged files, and then waits for the locations.
     pub fn begin<'l>(
         self: &Arc<Self>,
         locations: impl IntoIterator<Item = &'l Location>,
-        staged: Vec<Staging>,
+        mut staged: Vec<Staging>,
     ) -> Result<Commit<'_>> {
-        let mut staged_folders = Vec::new();
-        for staging in &staged {
+        let (mut staged_folders, mut uploads) = (Vec::new(), Vec::new());
+        for staging in &mut staged {
+            if let Some(upload) = staging.upload.take() {
+                staging.copy_to(&upload)?;
+                uploads.push((staging.path().to_owned(), upload.path().to_owned()));
+                *staging = *upload;
+                continue;
+            }
             let (files, folders) = staging.contents()?;
             sync_all(&*self.file_system, &files)?;
             staged_folders.extend(folders.into_iter().chain(staging.path().parent().map(Path::to_owned)));
@@ -65,12 +82,17 @@ impl Warehouse {
             id: crate::housekeeping::trash_entry_name(),
             staged,
             staged_folders,
+            uploads,
             purged: vec![],
             steps: vec![],
             added: BTreeSet::new(),
             removed: HashSet::new(),
             changes: vec![],
             needs_journal: false,
+            survey: Survey::default(),
+            to_check: BTreeMap::new(),
+            trash_entries: BTreeSet::new(),
+            marked: HashSet::new(),
         })
     }
 }
@@ -81,6 +103,7 @@ impl Commit<'_> {
         let widened = self.lock.widen()?;
         if widened {
             (self.steps, self.changes, self.added, self.removed, self.needs_journal) = Default::default();
+            (self.survey, self.to_check, self.trash_entries, self.marked) = Default::default();
         }
         Ok(widened)
     }
@@ -102,10 +125,10 @@ impl Commit<'_> {
 
     /// Whether a folder that exists will hold nothing after the changes listed so far.
     pub fn will_be_empty(&self, folder: &Location) -> Result<bool> {
-        let Some(mut entries) = unless_missing(std::fs::read_dir(folder.path())).doing("list", folder)? else {
+        let Some(names) = self.survey.names(folder.path()).doing("list", folder)? else {
             return Ok(false);
         };
-        Ok(entries.all(|entry| entry.is_ok_and(|entry| self.is_removed(&entry.path())))
+        Ok(names.iter().all(|name| self.is_removed(&folder.path().join(name)))
             && !self
                 .added
                 .range(folder.path().to_owned()..)
@@ -115,8 +138,8 @@ impl Commit<'_> {
 
     /// With any missing parents. Does nothing if it exists.
     pub fn create_folder(&mut self, folder: &Location) -> Result<()> {
-        let existing = nearest_existing(folder.path());
-        if !existing.is_dir() && !self.is_removed(existing) {
+        let existing = self.survey.nearest_existing(folder.path()).doing("read", folder)?;
+        if !self.survey.is_folder(existing).doing("read", folder)? && !self.is_removed(existing) {
             return Err(Error::execution(format!("{folder} is not a directory or unable to create one")));
         }
         if !self.exists(folder)? {
@@ -128,30 +151,27 @@ impl Commit<'_> {
 
     /// Puts a staged file or folder where nothing is.
     pub fn add(&mut self, staged: &Path, to: &Location) -> Result<()> {
-        self.claim(to)?;
-        if !same_device(staged, to.path()) {
-            return Err(Error::unsupported(format!("Cannot move files to {to} from another device")));
-        }
-        // The entries of a staged folder have to be synced too.
-        self.needs_journal |= staged.is_dir();
-        self.push_move(staged, to.path());
-        Ok(())
+        let staged = self.uploaded(staged);
+        // The entries of a staged folder have to be synced too, or moved one by one.
+        self.needs_journal |= self.survey.is_folder(&staged).doing("read", staged.display())?;
+        self.move_in(&staged, to)
     }
 
     /// Puts a staged file in a folder, under another name if that one is taken.
     pub fn add_file(&mut self, staged: &Path, folder: &Location, name: &str) -> Result<()> {
         let target = self.warehouse.child(folder, &self.free_name(folder, name)?)?;
-        if same_device(staged, folder.path()) {
-            return self.add(staged, &target);
+        let staged = self.uploaded(staged);
+        if same_device(&staged, folder.path()) {
+            return self.move_in(&staged, &target);
         }
         // One partition of a table may lie on a device of its own.
-        let staging = self.warehouse.stage(folder)?;
+        let staging = self.warehouse.stage_near(folder)?;
         let near = staging.new_path();
         let file_system = &self.warehouse.file_system;
-        file_system.copy(staged, &near).and_then(|()| file_system.sync(&near)).doing("write to", folder)?;
+        file_system.copy(&staged, &near).and_then(|()| file_system.sync(&near)).doing("write to", folder)?;
         self.staged_folders.extend(staging.path().ancestors().take(2).map(Path::to_owned));
         self.staged.push(staging);
-        self.add(&near, &target)
+        self.move_in(&near, &target)
     }
 
     /// Moves a file or folder to where nothing is.
@@ -159,8 +179,15 @@ impl Commit<'_> {
         if from.contains(to) {
             return Err(Error::execution(format!("Cannot move {from} into itself")));
         }
-        self.release(from)?;
-        self.add(from.path(), to)
+        let readers = self.release(from)?;
+        self.add(from.path(), to)?;
+        if !store::lacks_rename(from.path()) || readers.is_empty() {
+            return self.retire(from, &readers, to.path(), false);
+        }
+        // Its readers could not tell the copy at `to` from a later file there, so they get one of their own.
+        let aside = self.place_aside(from)?;
+        self.entry(from)?.map(|entry| self.warehouse.copy_tree(&entry, &aside)).transpose()?;
+        self.retire(from, &readers, &aside, true)
     }
 
     /// Removes a file, or a folder with all in it. Does nothing if there is none.
@@ -168,14 +195,19 @@ impl Commit<'_> {
         if !self.exists(location)? {
             return Ok(());
         }
-        self.release(location)?;
-        let trash = self.warehouse.fixed_folder(TRASH_FOLDER);
+        let readers = self.release(location)?;
+        let trash = self.warehouse.fixed_folder_for(location, TRASH_FOLDER);
         if removal == Removal::Trash && !trash.contains(location) {
-            let to = self.place_in_trash(&trash, location);
+            let to = self.place_in_trash(&trash, location)?;
             if same_device(location.path(), trash.path()) {
-                self.create_missing(to.parent().unwrap_or(&to)).doing("create", &trash)?;
+                if trash.is_remote() && self.trash_entries.insert(trash.join(&self.id)) {
+                    self.check_writable(&trash.join(&self.id))?;
+                }
+                if !store::lacks_rename(&to) {
+                    self.create_missing(to.parent().unwrap_or(&to)).doing("create", &trash)?;
+                }
                 self.push_move(location.path(), &to);
-                return Ok(());
+                return self.retire(location, &readers, &to, false);
             }
             if let Some(entry) = self.warehouse.entry(location)?.filter(|_| self.lock.is_complete()) {
                 self.warehouse.file_system.create_folder(to.parent().unwrap_or(&to)).doing("create", &trash)?;
@@ -184,22 +216,20 @@ impl Commit<'_> {
                 self.staged_folders.extend(above.map(Path::to_owned));
             }
         }
-        if !self.purged.last().is_some_and(|staging| same_device(staging.path(), location.path())) {
-            let staging = self.warehouse.stage(&location.parent().unwrap_or_else(|| location.clone()))?;
-            self.staged_folders.extend(staging.path().parent().map(Path::to_owned));
-            self.purged.push(staging);
+        if store::lacks_rename(location.path()) && readers.is_empty() {
+            self.steps.push(Step::Remove(location.path().to_owned()));
+            return Ok(());
         }
-        let to = self.purged.last().map(Staging::new_path).unwrap_or_default();
-        self.push_move(location.path(), &to);
-        Ok(())
+        let aside = self.place_aside(location)?;
+        self.push_move(location.path(), &aside);
+        self.retire(location, &readers, &aside, true)
     }
 
     /// Removes what is in a folder, and creates the folder if there is none.
     pub fn empty(&mut self, folder: &Location, removal: Removal) -> Result<()> {
         self.warehouse.check_removable(folder)?;
         self.create_folder(folder)?;
-        for entry in unless_missing(std::fs::read_dir(folder.path())).doing("list", folder)?.into_iter().flatten() {
-            let name = entry.doing("list", folder)?.file_name();
+        for name in self.survey.names(folder.path()).doing("list", folder)?.into_iter().flatten() {
             let child = folder.join(&name.to_string_lossy());
             if !child.name().starts_with(STAGING_PREFIX) && !self.is_removed(child.path()) {
                 self.remove(&child, removal)?;
@@ -227,7 +257,7 @@ impl Commit<'_> {
     }
 
     fn finish_directly(self) -> Result<()> {
-        if let Err(error) = self.warehouse.perform(&self.steps) {
+        if let Err(error) = self.warehouse.perform(&self.steps, None) {
             // The move may have happened without being durable. No reader has seen it, since the lock is still ours.
             for path in &self.added {
                 self.warehouse.file_system.remove(path).doing("undo the addition of", path.display())?;
@@ -245,14 +275,16 @@ impl Commit<'_> {
         self.staged_folders.sort();
         self.staged_folders.dedup();
         sync_all(&**file_system, &self.staged_folders)?;
-        let steps = serde_json::to_string(&self.steps).map_err(|error| Error::execution(error.to_string()))?;
-        let scope = self.lock.scope.iter().cloned().collect();
-        self.changes.push(Change::PutJournalEntry(JournalEntry {
-            id: self.id.clone(),
-            owner: process.clone(),
-            scope,
-            steps,
-        }));
+        side_by_side(&Vec::from_iter(BTreeSet::from_iter(self.to_check.values())), |folder| {
+            let found = store::of(folder);
+            found
+                .and_then(|found| found.map_or(Ok(()), |(store, inside)| store.check_writable(inside)))
+                .doing("write to", folder.display())
+        })?;
+        self.trash_entries.iter().try_for_each(|entry| self.warehouse.note_trash(entry))?;
+        let (id, owner, scope) = (self.id.clone(), process.clone(), self.lock.scope.iter().cloned().collect());
+        let entry = JournalEntry { id, owner, scope, steps: encode(&self.steps)? };
+        self.changes.push(Change::PutJournalEntry(entry.clone()));
 
         // A transaction that reports failure may yet have reached the disk, so the files stay until that is known. One
         // that found no room has not, and the room that they take is needed.
@@ -263,8 +295,10 @@ impl Commit<'_> {
         }
 
         // Repeating the steps is harmless only while the names that removals moved to exist, and purged ones will not.
-        let durability = if self.purged.is_empty() { Durability::Deferred } else { Durability::Synced };
-        let performed = self.warehouse.perform(&self.steps);
+        // A round could undo a later commit.
+        let may_repeat = self.purged.is_empty() && !self.steps.iter().any(Step::needs_rounds);
+        let durability = if may_repeat { Durability::Deferred } else { Durability::Synced };
+        let performed = self.warehouse.perform(&self.steps, Some(&entry));
         performed.and_then(|()| metastore.apply(&[Change::DropJournalEntry(self.id.clone())], durability)).map_err(|error| {
             Error::execution(format!(
                 "The change is committed, so do not repeat it; it will be finished when its files are next used. {}",
@@ -273,7 +307,10 @@ impl Commit<'_> {
         })?;
         self.staged.iter_mut().for_each(|staging| staging.keep = false);
         drop(self.lock);
-        self.warehouse.discard(self.purged.iter().flat_map(Staging::folder_and_note).collect());
+        let purged: Vec<_> = self.purged.iter().map(|staging| staging.note().to_owned()).collect();
+        if let Err(error) = self.warehouse.discard_staged(&purged) {
+            tracing::warn!("{}", error.message);
+        }
         Ok(())
     }
 
@@ -281,10 +318,51 @@ impl Commit<'_> {
         self.staged.iter_mut().chain(&mut self.purged).for_each(|staging| staging.keep = keep);
     }
 
+    fn uploaded(&self, staged: &Path) -> PathBuf {
+        let mut uploads = self.uploads.iter();
+        uploads
+            .find_map(|(from, to)| Some(to.join(staged.strip_prefix(from).ok()?)))
+            .unwrap_or_else(|| staged.to_owned())
+    }
+
+    fn move_in(&mut self, from: &Path, to: &Location) -> Result<()> {
+        self.claim(to)?;
+        if !same_device(from, to.path()) {
+            let other = if to.is_remote() || store::is_remote(from) { "file system" } else { "device" };
+            return Err(Error::unsupported(format!("Cannot move files to {to} from another {other}")));
+        }
+        self.push_move(from, to.path());
+        Ok(())
+    }
+
+    /// A new path in the last of `purged`, to which the location can move.
+    fn place_aside(&mut self, location: &Location) -> Result<PathBuf> {
+        if !self.purged.last().is_some_and(|staging| same_device(staging.path(), location.path())) {
+            let staging = self.warehouse.stage_near(&location.parent().unwrap_or_else(|| location.clone()))?;
+            self.staged_folders.extend(staging.path().parent().map(Path::to_owned));
+            self.purged.push(staging);
+        }
+        Ok(self.purged.last().map(Staging::new_path).unwrap_or_default())
+    }
+
+    /// As it is before any of the changes.
+    pub fn entry(&self, location: &Location) -> Result<Option<Entry>> {
+        if !location.is_remote() {
+            return Ok(self.warehouse.entry(location).ok().flatten());
+        }
+        let metadata = self.survey.metadata(location.path()).doing("read", location)?;
+        Ok(metadata.map(|metadata| Entry { location: location.clone(), metadata }))
+    }
+
+    fn retire(&self, location: &Location, readers: &Readers, at: &Path, is_aside: bool) -> Result<()> {
+        let entry = if readers.is_empty() { None } else { self.entry(location)? };
+        entry.map_or(Ok(()), |entry| self.warehouse.retire(entry, readers, at, self.purged.last().filter(|_| is_aside)))
+    }
+
     /// `<commit>/t` for a folder `t`, and `<commit>/t/f` for a file in it.
-    fn place_in_trash(&mut self, trash: &Location, location: &Location) -> PathBuf {
+    fn place_in_trash(&mut self, trash: &Location, location: &Location) -> Result<PathBuf> {
         let names: Vec<_> = location.names().collect();
-        let own = if location.path().is_dir() { 1 } else { 2 };
+        let own = if self.survey.is_folder(location.path()).doing("read", location)? { 1 } else { 2 };
         let levels = own + names.iter().rev().skip(own - 1).take_while(|name| name.contains('=')).count();
         let relative: PathBuf = names[names.len().saturating_sub(levels)..].iter().collect();
         let mut place = trash.path().join(&self.id).join(&relative);
@@ -293,7 +371,7 @@ impl Commit<'_> {
         }
         // Nothing else may go to this place or under it, which `removed` records as it does for any other.
         self.removed.insert(place.clone());
-        place
+        Ok(place)
     }
 
     /// `a.txt`, or else `a_copy_1.txt` and so on, as in Hive. Bisects, since a table may have a copy for every INSERT.
@@ -324,27 +402,39 @@ impl Commit<'_> {
         Ok(())
     }
 
-    fn release(&mut self, location: &Location) -> Result<()> {
+    /// Returns the queries for which its files must be kept.
+    fn release(&mut self, location: &Location) -> Result<Readers> {
         self.warehouse.check_removable(location)?;
         self.lock.require(location);
         self.check_writable(location)?;
-        if location.path().is_dir() {
-            rustix::fs::access(location.path(), Access::WRITE_OK).map_err(Into::into).doing("move", location)?;
+        let folder = location.parent().unwrap_or_else(|| location.clone());
+        if let Some(path) = location.on_disk() {
+            if path.is_dir() {
+                rustix::fs::access(path, Access::WRITE_OK).map_err(Into::into).doing("move", location)?;
+            }
+            if !same_device(folder.path(), path) && !path.is_symlink() {
+                return Err(Error::execution(format!("Cannot move {location}: it is a mount point")));
+            }
+        } else if store::lacks_rename(location.path()) && self.marked.insert(folder.clone()) {
+            // Without a mark of its own, the folder would go with the last thing in it.
+            self.steps.push(Step::CreateFolder(folder.path().to_owned()));
         }
-        if !location.parent().is_some_and(|folder| same_device(folder.path(), location.path()))
-            && !location.path().is_symlink()
-        {
-            return Err(Error::execution(format!("Cannot move {location}: it is a mount point")));
-        }
-        self.warehouse.retire(location)?;
         self.removed.insert(location.path().to_owned());
-        Ok(())
+        // A commit that lacks a lock will be listed again.
+        if self.lock.is_complete() { self.warehouse.readers_of(location) } else { Ok(Readers::new()) }
     }
 
     /// Finds out before the commit is decided what would stop it afterwards.
-    fn check_writable(&self, location: &Location) -> Result<()> {
-        let folder = nearest_existing(location.path().parent().unwrap_or(location.path()));
-        rustix::fs::access(folder, Access::WRITE_OK).map_err(Into::into).doing("write to", location)
+    fn check_writable(&mut self, location: &Location) -> Result<()> {
+        let parent = location.path().parent().unwrap_or(location.path());
+        let folder = self.survey.nearest_existing(parent).doing("read", location)?;
+        if !location.is_remote() {
+            return rustix::fs::access(folder, Access::WRITE_OK).map_err(Into::into).doing("write to", location);
+        }
+        // In S3 a check takes two requests, so one stands for a whole table.
+        let checked = if store::lacks_rename(folder) { domain(location).into() } else { folder.to_owned() };
+        self.to_check.entry(checked).or_insert_with(|| folder.to_owned());
+        Ok(())
     }
 
     fn create_missing(&mut self, folder: &Path) -> std::io::Result<()> {
@@ -357,7 +447,7 @@ impl Commit<'_> {
     }
 
     fn will_exist(&self, path: &Path) -> std::io::Result<bool> {
-        Ok(self.added.contains(path) || (!self.is_removed(path) && exists(path)?))
+        Ok(self.added.contains(path) || (!self.is_removed(path) && self.survey.exists(path)?))
     }
 
     fn is_removed(&self, path: &Path) -> bool {

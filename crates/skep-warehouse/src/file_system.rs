@@ -1,11 +1,17 @@
 //! The operations by which the warehouse changes the disk.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use skep_types::{Error, Result};
+
+use crate::store;
 
 /// Every change goes through here, so that tests can make each one fail. Nothing is durable until `sync`.
 pub trait FileSystem: Send + Sync {
@@ -54,24 +60,45 @@ impl FileSystem for Disk {
     }
 }
 
+const THREADS: usize = 16;
+
 /// Many paths are synced side by side, so that the disk can serve them with one flush.
 pub fn sync_all(file_system: &dyn FileSystem, paths: &[impl AsRef<Path> + Sync]) -> Result<()> {
-    const THREADS: usize = 16;
-    let sync = |paths: &[_]| {
-        paths.iter().map(AsRef::as_ref).try_for_each(|path: &Path| file_system.sync(path).doing("sync", path.display()))
+    let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).filter(|path| !store::is_remote(path)).collect();
+    let sync = |path: &&Path| file_system.sync(path).doing("sync", path.display());
+    if paths.len() < THREADS { paths.iter().try_for_each(sync) } else { side_by_side(&paths, sync).map(drop) }
+}
+
+/// For work that mostly waits. No item is started after one has failed.
+pub fn side_by_side<I: Sync, T: Send, E: Send>(
+    items: &[I],
+    work: impl Fn(&I) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+    let take_turns = || {
+        while let at = next.fetch_add(1, Relaxed)
+            && let Some(item) = items.get(at)
+        {
+            let outcome = work(item).inspect_err(|_| next.store(items.len(), Relaxed));
+            done.lock().insert(at, outcome);
+        }
     };
-    if paths.len() < THREADS {
-        return sync(paths);
-    }
     std::thread::scope(|scope| {
-        let threads: Vec<_> = paths.chunks(paths.len() / THREADS).map(|paths| scope.spawn(|| sync(paths))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| Error::internal("a sync panicked"))?)
-    })
+        for _ in 1..items.len().min(THREADS) {
+            // Short of threads, the others do its share.
+            drop(std::thread::Builder::new().spawn_scoped(scope, take_turns));
+        }
+        take_turns();
+    });
+    done.into_inner().into_values().collect()
 }
 
 /// Without following a symbolic link.
 pub fn exists(path: &Path) -> io::Result<bool> {
-    Ok(unless_missing(path.symlink_metadata())?.is_some())
+    match store::is_remote(path) {
+        true => Ok(store::metadata(path)?.is_some()),
+        false => Ok(unless_missing(path.symlink_metadata())?.is_some()),
+    }
 }
 
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -81,7 +108,7 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// `path`, or the nearest folder above it that exists.
+/// On the disk: `path`, or the nearest folder above it that exists.
 pub fn nearest_existing(path: &Path) -> &Path {
     path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(path)
 }

@@ -10,12 +10,14 @@ use skep_types::Result;
 
 use crate::file_system::{Doing, unless_missing};
 use crate::location::{TEMPORARY_FOLDER, TRASH_FOLDER};
+use crate::staging::write_note;
 use crate::warehouse::{locked_folder, unique_name};
-use crate::{Location, Warehouse};
+use crate::{Location, Warehouse, store};
 
 /// How long removed data stays in the trash.
 pub const TRASH_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 const TIDY_INTERVAL: Duration = Duration::from_secs(10 * 60);
+const TRASH_NOTES: &str = "trash";
 const TRASH_TIME: &str = "%Y%m%dT%H%M%S";
 
 /// Starts with the time, from which its expiry is counted.
@@ -74,14 +76,15 @@ impl Warehouse {
         let is_dead = |path: &PathBuf| File::open(path).is_ok_and(|folder| folder.try_lock().is_ok());
         let dead: Vec<_> = folders.iter().filter(|(_, path)| is_dead(path)).map(|(process, _)| process).collect();
         drop(opening);
-        for (id, owner, scope) in self.metastore.unfinished_commits()? {
-            if dead.contains(&&owner)
-                && let Err(error) = self.recover(&id, scope)
+        for commit in self.metastore.unfinished_commits()? {
+            if dead.contains(&&commit.1)
+                && let Err(error) = self.recover(commit)
             {
                 tracing::warn!("{}", error.message);
             }
         }
-        dead.into_iter().try_for_each(|process| self.sweep_process(process))
+        // A store that is out of reach keeps only its own files from being swept.
+        dead.into_iter().map(|process| self.sweep_process(process)).fold(Ok(()), Result::and)
     }
 
     /// Removes the files of a process that has ended, unless one of its commits still needs them.
@@ -100,13 +103,26 @@ impl Warehouse {
     fn expire_trash(&self) -> Result<()> {
         let unfinished = self.metastore.unfinished_commits()?;
         let oldest = Utc::now().naive_utc() - TRASH_RETENTION;
-        let expired = children(self.fixed_folder(TRASH_FOLDER).path())?.into_iter().filter(|(name, _)| {
-            // A commit's entry in the trash is how its replay knows what has been done.
-            NaiveDateTime::parse_and_remainder(name, TRASH_TIME).is_ok_and(|(time, _)| time < oldest)
-                && !unfinished.iter().any(|(id, ..)| id == name)
-        });
-        self.discard(expired.map(|(_, path)| path).collect());
-        Ok(())
+        let expired = |folder: &Path| -> Result<Vec<PathBuf>> {
+            let entries = children(folder)?.into_iter().filter(|(name, _)| {
+                // A commit's entry in the trash is how its replay knows what has been done.
+                NaiveDateTime::parse_and_remainder(name, TRASH_TIME).is_ok_and(|(time, _)| time < oldest)
+                    && !unfinished.iter().any(|(id, ..)| name.starts_with(id))
+            });
+            Ok(entries.map(|(_, path)| path).collect())
+        };
+        self.discard(expired(self.fixed_folder(TRASH_FOLDER).path())?);
+        let mut notes = expired(&self.data_folder.join(TRASH_NOTES))?;
+        // The others are for a process that may reach them.
+        notes.retain(|note| fs::read_link(note).is_ok_and(|entry| store::root_of(&entry).is_some()));
+        self.discard_staged(&notes)
+    }
+
+    /// Records an entry of a store's trash, so that no store has to be listed to find what has expired.
+    pub(crate) fn note_trash(&self, entry: &Location) -> Result<()> {
+        let folder = self.data_folder.join(TRASH_NOTES);
+        self.file_system.create_folder(&folder).doing("create", folder.display())?;
+        write_note(&folder.join(format!("{}-{}", entry.name(), unique_name())), entry.path())
     }
 
     fn sweep_retired(&self) -> Result<()> {

@@ -10,7 +10,10 @@
 //! staging/        a folder per running process, which that process keeps locked
 //! locks/          the location locks
 //! retired/        links to replaced files, kept while a query may read them
+//! trash/          links to what is in the trash of a bucket or name node
 //! ```
+//!
+//! Files may also lie in S3 or HDFS. `store` holds what differs there; all else is the same code.
 
 mod commit;
 mod data_file;
@@ -21,8 +24,12 @@ mod journal;
 mod listing;
 mod location;
 mod lock;
+mod metadata;
+mod open_file;
 mod snapshot;
 mod staging;
+mod store;
+mod survey;
 mod warehouse;
 
 pub use commit::{Commit, Removal};
@@ -32,6 +39,9 @@ pub use housekeeping::TRASH_RETENTION;
 pub use listing::Entry;
 pub use location::{LocalAccess, Location, WAREHOUSE_FOLDER};
 pub use lock::Lock;
+pub use metadata::Metadata;
+pub use open_file::OpenFile;
 pub use snapshot::Snapshot;
 pub use staging::Staging;
+pub use store::StoreOptions;
 pub use warehouse::Warehouse;

@@ -1,4 +1,4 @@
-//! From the paths that users write to places on the disk, and no further than they may go.
+//! From the paths that users write to places on the disk or in a store, and no further than they may go.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,14 @@ use skep_types::{Error, Result};
 
 use crate::Warehouse;
 use crate::file_system::{Doing, nearest_existing};
+use crate::store::{self, Root};
 
 pub const WAREHOUSE_FOLDER: &str = "/user/hive/warehouse";
 pub(crate) const TRASH_FOLDER: &str = "/user/hive/.Trash";
 /// Holds `PROCESS/TABLE` for each temporary table.
 pub(crate) const TEMPORARY_FOLDER: &str = "/tmp/.skep";
-const NAMESPACE: &str = "hdfs://skep";
+/// Names the data folder's `fs/`, whatever the default file system is.
+pub(crate) const NAMESPACE: &str = "hdfs://skep";
 const LOCAL: &str = "file:";
 
 /// Which of the machine's own files `LOCAL` and `file:` may name.
@@ -37,8 +39,22 @@ impl Location {
         &self.uri
     }
 
-    pub fn path(&self) -> &Path {
+    /// On the disk, or else the URI.
+    pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// `None` in a store.
+    pub fn on_disk(&self) -> Option<&Path> {
+        (!self.is_remote()).then_some(&self.path)
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        store::is_remote(&self.path)
+    }
+
+    fn in_store(uri: String) -> Self {
+        Self { path: uri.clone().into(), uri }
     }
 
     pub fn is_local(&self) -> bool {
@@ -46,12 +62,16 @@ impl Location {
     }
 
     pub fn is_temporary(&self) -> bool {
-        self.short().strip_prefix(TEMPORARY_FOLDER).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        self.uri.strip_prefix(NAMESPACE).is_some_and(|path| Path::new(path).starts_with(TEMPORARY_FOLDER))
     }
 
-    /// As `dfs` prints it: without the scheme, in the namespace.
+    /// As `dfs` prints it: without the scheme, in the default file system.
     pub fn short(&self) -> &str {
-        self.uri.strip_prefix(NAMESPACE).map_or(&self.uri, |path| if path.is_empty() { "/" } else { path })
+        match self.uri.strip_prefix(default_root().map_or(NAMESPACE, |root| &root.uri)) {
+            Some("") => "/",
+            Some(path) if path.starts_with('/') => path,
+            _ => &self.uri,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -59,7 +79,9 @@ impl Location {
     }
 
     pub fn parent(&self) -> Option<Location> {
-        self.names().next()?;
+        if self.names().next().is_none() || store::root_of(&self.path).is_some_and(|root| root.uri == self.uri) {
+            return None;
+        }
         Some(Self { uri: self.uri.rsplit_once('/')?.0.to_owned(), path: self.path.parent()?.to_owned() })
     }
 
@@ -78,11 +100,20 @@ impl Location {
 
     /// The names from the root down.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        self.uri[self.scheme().len()..].split('/').skip(1)
+        self.uri[self.top().len()..].split('/').skip(1)
     }
 
-    pub(crate) fn scheme(&self) -> &'static str {
-        if self.is_local() { LOCAL } else { NAMESPACE }
+    /// The scheme, with the bucket or name node.
+    pub(crate) fn top(&self) -> &str {
+        let path = split_scheme(&self.uri).unwrap_or_default().2;
+        if self.is_local() { LOCAL } else { &self.uri[..self.uri.len() - path.len()] }
+    }
+
+    /// Where it is once `from`, which contains it, is at `to`.
+    pub(crate) fn moved(&self, from: &Location, to: &Path) -> PathBuf {
+        let mut path = to.to_owned();
+        path.extend(self.names().skip(from.names().count()));
+        path
     }
 
     /// For names that came from the disk or from skep. A user's go through [`Warehouse::child`].
@@ -98,25 +129,34 @@ impl fmt::Display for Location {
 }
 
 impl Warehouse {
-    /// A path without a scheme is in the namespace, and a relative one is under the user's home folder there.
+    /// A path without a scheme is in the default file system, and a relative one is under the user's home folder there.
     pub fn resolve(&self, text: &str, user: &str) -> Result<Location> {
-        match split_scheme(text) {
-            Some((scheme, _, _)) if scheme.eq_ignore_ascii_case("file") => self.resolve_local(text),
-            Some((scheme, authority, path)) if scheme.eq_ignore_ascii_case("hdfs") => {
-                if !["", "skep"].contains(&authority) && !self.aliases.iter().any(|alias| alias == authority) {
-                    return Err(Error::semantic(format!(
-                        "{text} is on another name node: connect to that cluster, or start skep with \
-                         --fs-alias {authority} to read its paths as skep's own"
-                    )));
-                }
-                self.in_namespace(path)
-            }
-            Some((scheme, ..)) => {
-                Err(Error::unsupported(format!("The {scheme}: file system of {text} is not supported")))
-            }
-            None if text.is_empty() => Err(Error::semantic("A path cannot be empty")),
-            None if text.starts_with('/') => self.in_namespace(text),
-            None => self.in_namespace(&format!("/user/{user}/{text}")),
+        let (scheme, authority, path) = match split_scheme(text) {
+            Some((scheme, ..)) if scheme.eq_ignore_ascii_case("file") => return self.resolve_local(text),
+            Some(parts) => parts,
+            None if text.is_empty() => return Err(Error::semantic("A path cannot be empty")),
+            None if text.starts_with('/') => return self.under(self.default_folder(""), text),
+            None => return self.under(self.default_folder(""), &format!("/user/{user}/{text}")),
+        };
+        let Some(top) = store::top(scheme, authority)? else {
+            return Err(Error::unsupported(format!("The {scheme}: file system of {text} is not supported")));
+        };
+        let is_hdfs = top.starts_with("hdfs:");
+        if top == NAMESPACE {
+            self.in_namespace(path)
+        } else if store::roots().iter().any(|root| store::is_same_store(root.uri.as_ref(), top.as_ref())) {
+            self.under(Location::in_store(top), path)
+        } else if is_hdfs && (authority.is_empty() || self.aliases.iter().any(|alias| alias == authority)) {
+            self.under(self.default_folder(""), path)
+        } else if is_hdfs {
+            Err(Error::semantic(format!(
+                "{text} is on another name node: start skep with --file-system {top} to connect to it, or with \
+                 --fs-alias {authority} to read its paths as skep's own"
+            )))
+        } else {
+            Err(Error::semantic(format!(
+                "{text} is in a bucket that skep may not use: start it with --file-system {top}"
+            )))
         }
     }
 
@@ -149,17 +189,20 @@ impl Warehouse {
             return Err(Error::semantic(format!("'{relative}' cannot be a name under {folder}")));
         }
         let child = folder.join(relative);
-        self.confine(&child, &real_path(&child.path)?)?;
-        Ok(child)
+        self.confined(child)
     }
 
-    /// Where a database's folder is by default. Locking it locks the database's name.
+    /// Where a database's folder is if it has no LOCATION.
+    pub fn default_database_folder(&self, database: &str) -> Location {
+        database_in(self.default_folder(WAREHOUSE_FOLDER), database)
+    }
+
+    /// The same in the data folder. Locking it locks the database's name, whatever a process's default file system is.
     pub fn database_folder(&self, database: &str) -> Location {
-        let warehouse = self.fixed_folder(WAREHOUSE_FOLDER);
-        if database == "default" { warehouse } else { warehouse.join(&format!("{}.db", folder_name(database))) }
+        database_in(self.fixed_folder(WAREHOUSE_FOLDER), database)
     }
 
-    /// Where a table's folder is by default. Locking it locks the table's name.
+    /// Where a table's folder is by default in the data folder. Locking it locks the table's name.
     pub fn table_folder(&self, name: &skep_metastore::TableName) -> Location {
         self.database_folder(&name.database).join(&folder_name(&name.table))
     }
@@ -168,15 +211,31 @@ impl Warehouse {
         Location { uri: format!("{NAMESPACE}{path}"), path: self.root.join(path.trim_start_matches('/')) }
     }
 
+    fn default_folder(&self, path: &str) -> Location {
+        default_root().map_or_else(|| self.fixed_folder(path), |root| Location::in_store(format!("{}{path}", root.uri)))
+    }
+
+    /// One of skep's own folders, such as the trash. Each root in a store has its own.
+    pub(crate) fn fixed_folder_for(&self, location: &Location, path: &str) -> Location {
+        let root = store::root_of(&location.path);
+        root.map_or_else(|| self.fixed_folder(path), |root| Location::in_store(format!("{}{path}", root.uri)))
+    }
+
     /// Refuses a folder that must never be emptied, moved or removed, whoever asks.
     pub fn check_removable(&self, location: &Location) -> Result<()> {
         let roots = match &self.local_access {
             LocalAccess::Roots(roots) => roots.clone(),
             LocalAccess::Anywhere => std::env::current_dir().into_iter().collect(),
         };
-        let what = if location.contains(&self.fixed_folder(WAREHOUSE_FOLDER)) {
+        let holds = |folder: &str| {
+            let mut in_stores = store::roots().iter().map(|root| Location::in_store(format!("{}{folder}", root.uri)));
+            location.contains(&self.fixed_folder(folder)) || in_stores.any(|folder| location.contains(&folder))
+        };
+        let what = if location.is_remote() && location.parent().is_none() {
+            "all that skep may use of its store"
+        } else if holds(WAREHOUSE_FOLDER) {
             "the warehouse"
-        } else if location.contains(&self.fixed_folder(TRASH_FOLDER)) {
+        } else if holds(TRASH_FOLDER) {
             "the trash"
         } else if !location.is_local() {
             return Ok(());
@@ -191,12 +250,27 @@ impl Warehouse {
     }
 
     fn in_namespace(&self, path: &str) -> Result<Location> {
-        let mut location = self.fixed_folder("");
+        self.under(self.fixed_folder(""), path)
+    }
+
+    fn under(&self, mut location: Location, path: &str) -> Result<Location> {
         for name in path.split('/').filter(|name| !["", "."].contains(name)) {
             let next = if name == ".." { location.parent() } else { Some(location.join(name)) };
             location = next.ok_or_else(|| Error::semantic(format!("{path} climbs out of the namespace")))?;
         }
-        self.confine(&location, &real_path(&location.path)?)?;
+        self.confined(location)
+    }
+
+    fn confined(&self, location: Location) -> Result<Location> {
+        if !location.is_remote() {
+            self.confine(&location, &real_path(&location.path)?)?;
+        } else if store::root_of(&location.path).is_some() {
+            store::check_name(&location.uri)?;
+        } else {
+            return Err(Error::semantic(format!(
+                "{location} is outside the folders that skep may use there: start it with --file-system"
+            )));
+        }
         Ok(location)
     }
 
@@ -218,12 +292,20 @@ impl Warehouse {
     }
 }
 
+fn default_root() -> Option<&'static Root> {
+    store::roots().iter().find(|root| root.is_default)
+}
+
+fn database_in(warehouse: Location, database: &str) -> Location {
+    if database == "default" { warehouse } else { warehouse.join(&format!("{}.db", folder_name(database))) }
+}
+
 fn folder_name(name: &str) -> String {
     skep_metastore::escape_path_name(name).replace('.', "%2E")
 }
 
 /// The scheme, authority and path of a URI.
-fn split_scheme(text: &str) -> Option<(&str, &str, &str)> {
+pub(crate) fn split_scheme(text: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) = text.split_once(':')?;
     if scheme.is_empty() || !scheme.chars().all(|c| c.is_ascii_alphanumeric()) {
         return None;

@@ -3,6 +3,8 @@
 //! A location is locked through its *domain*: in the warehouse the folder of its table, and elsewhere its first two
 //! levels. Domains hash to a fixed set of lock files, and a location above a domain takes all of them. So any two
 //! locations of which one contains the other share a file, however many tables and partitions there are.
+//!
+//! A domain depends on the URI alone, so that processes with different flags agree on it.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -87,18 +89,21 @@ impl Lock<'_> {
             // A live commit holds its locks until its entry is gone, so an entry in our scope has been abandoned.
             let entries = self.warehouse.metastore.unfinished_commits()?;
             let ours = |theirs: &String| self.scope.iter().any(|ours| overlap(ours, theirs));
-            let Some((id, _, scope)) = entries.into_iter().find(|(_, _, scope)| scope.iter().any(ours)) else {
+            let Some(abandoned) = entries.into_iter().find(|(_, _, scope)| scope.iter().any(ours)) else {
                 return Ok(());
             };
             self.files.clear();
-            self.warehouse.recover(&id, scope)?;
+            self.warehouse.recover(abandoned)?;
         }
     }
 }
 
 pub(crate) fn domain(location: &Location) -> String {
-    let names: Vec<&str> = location.names().collect();
+    let all: Vec<&str> = location.names().collect();
     let warehouse: Vec<&str> = WAREHOUSE_FOLDER.split('/').skip(1).collect();
+    // In a store the warehouse may lie under a prefix, as in `s3://bucket/prefix/user/hive/warehouse`.
+    let prefix = usize::from(location.is_remote() && all.get(1) == warehouse.first());
+    let names = &all[prefix..];
     let towards_warehouse = !location.is_local() && names.iter().zip(&warehouse).all(|(ours, its)| ours == its);
     let depth = match names.get(warehouse.len()) {
         Some(name) if towards_warehouse && name.ends_with(".db") => warehouse.len() + 2,
@@ -107,8 +112,8 @@ pub(crate) fn domain(location: &Location) -> String {
         _ if location.is_temporary() => 4,
         _ => 2,
     };
-    let folder: String = names.iter().take(depth).flat_map(|name| [name, "/"]).collect();
-    format!("{}/{folder}{}", location.scheme(), if names.len() < depth { "*" } else { "" })
+    let folder: String = all.iter().take(prefix + depth).flat_map(|name| [name, "/"]).collect();
+    format!("{}/{folder}{}", location.top(), if names.len() < depth { "*" } else { "" })
 }
 
 fn overlap(a: &str, b: &str) -> bool {

@@ -4,6 +4,9 @@
 //! newest, and starts a new one if that holds files already. A commit that finds any of them locked first links the
 //! files that it will move into the newest, under names made from their identities. So a reader needs only its own
 //! generation and later ones, and the earlier ones go even if the stripe is never without a reader.
+//!
+//! A store has no links. For its files the generation holds symbolic links to where the commit moves them, and a second
+//! name for the note of any staging folder that they move to, which keeps that folder from being removed.
 
 use std::collections::{BTreeMap, btree_map};
 use std::fs::{self, File};
@@ -16,7 +19,9 @@ use skep_types::Result;
 use crate::file_system::{Doing, exists, unless_missing};
 use crate::housekeeping::children;
 use crate::lock::{domain, stripes};
-use crate::{DataFile, Entry, FileIdentity, Location, Lock, Warehouse};
+use crate::staging::{STAGING_PREFIX, write_note};
+use crate::warehouse::unique_name;
+use crate::{DataFile, Entry, Location, Lock, Staging, Warehouse};
 
 /// The files that one statement has seen. They can be opened for as long as this lives.
 pub struct Snapshot {
@@ -35,6 +40,15 @@ impl Snapshot {
         self.warehouse.data_files(folder)?.iter().map(|entry| self.file(entry)).collect()
     }
 
+    /// The same for each of many folders.
+    pub fn files_of_each(&self, lock: &Lock<'_>, folders: &[Location]) -> Result<Vec<Vec<DataFile>>> {
+        for folder in folders {
+            lock.require(folder);
+        }
+        let listed = self.warehouse.data_files_of_each(folders)?;
+        listed.iter().map(|entries| entries.iter().map(|entry| self.file(entry)).collect()).collect()
+    }
+
     pub fn file(&self, entry: &Entry) -> Result<DataFile> {
         let stripe = stripe_of(&entry.location);
         let retired_folder = match self.pins.lock().entry(stripe) {
@@ -47,15 +61,15 @@ impl Snapshot {
         Ok(DataFile {
             location: entry.location.uri().to_owned(),
             path: entry.location.path().to_owned(),
-            identity: FileIdentity::of(&entry.metadata),
+            identity: entry.metadata.identity,
             retired_folder,
         })
     }
-}
 
-impl Drop for Snapshot {
-    fn drop(&mut self) {
-        for (stripe, pin) in std::mem::take(self.pins.get_mut()) {
+    /// Lets go of the files seen so far, so that the statement's own commit need not keep them for it.
+    pub fn release(&self) {
+        let pins = std::mem::take(&mut *self.pins.lock());
+        for (stripe, pin) in pins {
             drop(pin);
             if let Err(error) = self.warehouse.release_retired(stripe) {
                 tracing::warn!("{}", error.message);
@@ -64,9 +78,18 @@ impl Drop for Snapshot {
     }
 }
 
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// The newest generation of each stripe in which a query may have listed a location, with a shared lock on it.
+pub(crate) type Readers = BTreeMap<u32, (PathBuf, File)>;
+
 impl Warehouse {
-    /// Keeps the files at and under `location` for the queries that may have listed them. The caller holds its lock.
-    pub(crate) fn retire(&self, location: &Location) -> Result<()> {
+    /// The caller holds the location's lock.
+    pub(crate) fn readers_of(&self, location: &Location) -> Result<Readers> {
         let mut read = BTreeMap::new();
         for stripe in stripes([&domain(location)]) {
             let is_held = |(_, path): &(u64, PathBuf)| File::open(path).is_ok_and(|folder| folder.try_lock().is_err());
@@ -74,35 +97,53 @@ impl Warehouse {
                 read.insert(stripe, self.pin_generation(stripe, false)?);
             }
         }
-        if read.is_empty() {
-            return Ok(());
-        }
-        // What cannot be listed, such as a link that leads out, no query can have listed either.
-        let entries =
-            self.entry(location).ok().flatten().into_iter().chain(self.walk(location, false).unwrap_or_default());
-        for Entry { location, metadata } in entries.filter(|entry| entry.metadata.is_file()) {
-            let Some((folder, _)) = read.get(&stripe_of(&location)) else { continue };
-            let kept = folder.join(FileIdentity::of(&metadata).retired_name());
-            if !exists(&kept).doing("read", kept.display())? {
+        Ok(read)
+    }
+
+    /// Keeps the files at and under an entry for its readers. In a store they will be `at` this path, which `within`
+    /// holds if it is in a staging folder.
+    pub(crate) fn retire(&self, entry: Entry, readers: &Readers, at: &Path, within: Option<&Staging>) -> Result<()> {
+        let top = entry.location.clone();
+        let files = match entry.metadata.is_dir() {
+            // What cannot be listed on the disk, such as a link that leads out, no query can have listed either.
+            true => self.data_files(&top).or_else(|error| if top.is_remote() { Err(error) } else { Ok(vec![]) })?,
+            false => vec![entry],
+        };
+        for Entry { location, metadata } in files {
+            let Some((folder, _)) = readers.get(&stripe_of(&location)) else { continue };
+            let kept = folder.join(metadata.identity.retired_name(location.path()));
+            if location.is_remote() {
+                // A commit that was never made may have left one.
+                self.file_system.remove(&kept).doing("remove", kept.display())?;
+                write_note(&kept, &location.moved(&top, at))?;
+            } else if !exists(&kept).doing("read", kept.display())? {
                 self.link_or_copy(&location, &kept)?;
             }
         }
-        Ok(())
+        let Some(staging) = within.filter(|_| top.is_remote()) else { return Ok(()) };
+        readers.values().try_for_each(|(folder, _)| staging.hold_from(folder))
     }
 
     /// Removes the files of the generations before the first that a query holds.
     pub(crate) fn release_retired(&self, stripe: u32) -> Result<()> {
         let mut generations = self.generations(stripe)?.into_iter().peekable();
+        let mut notes = Vec::new();
         while let Some((_, path)) = generations.next() {
             let Some(folder) = unless_missing(File::open(&path)).doing("open", path.display())? else { continue };
             if folder.try_lock().is_err() {
                 break;
             }
+            // Nobody should wait for this lock while a store deletes files.
+            for (_, note) in children(&path)?.iter().filter(|(name, _)| name.starts_with(STAGING_PREFIX)) {
+                let ours = self.process_folder().join(unique_name());
+                self.file_system.rename(note, &ours).doing("remove", note.display())?;
+                notes.push(ours);
+            }
             // The newest folder stays, so that numbers only rise.
             let unneeded = if generations.peek().is_some() { vec![path] } else { contents(&path).collect() };
             unneeded.iter().try_for_each(|path| self.file_system.remove(path).doing("remove", path.display()))?;
         }
-        Ok(())
+        self.discard_staged(&notes)
     }
 
     /// The newest generation, and a shared lock on it.

@@ -1,17 +1,20 @@
 //! Opening a data folder.
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use rustix::io::Errno;
 use skep_metastore::Metastore;
 use skep_types::Result;
 
 use crate::file_system::{Doing, sync_all};
 use crate::location::TRASH_FOLDER;
-use crate::{FileSystem, LocalAccess, WAREHOUSE_FOLDER};
+use crate::store::Routed;
+use crate::{FileSystem, LocalAccess, Location, Snapshot, WAREHOUSE_FOLDER};
 
 /// One process's handle on a data folder. Any number of processes may have one at once.
 pub struct Warehouse {
@@ -37,6 +40,7 @@ impl Warehouse {
         aliases: Vec<String>,
         file_system: Arc<dyn FileSystem>,
     ) -> Result<Arc<Self>> {
+        let file_system = Arc::new(Routed(file_system));
         let mut changed = Vec::new();
         let mut create = |folder: &Path| {
             let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists());
@@ -83,6 +87,20 @@ impl Warehouse {
 
     pub fn metastore(&self) -> &Metastore {
         &self.metastore
+    }
+
+    /// The whole of a small file that no table holds.
+    pub fn read(self: &Arc<Self>, location: &Location, max_bytes: u64) -> io::Result<Vec<u8>> {
+        let snapshot = Snapshot::new(self);
+        let listed = self.entry(location).and_then(|entry| entry.map(|it| Ok((snapshot.file(&it)?, it))).transpose());
+        let (file, entry) = listed.map_err(|error| io::Error::other(error.message))?.ok_or(Errno::NOENT)?;
+        if entry.metadata.is_dir() {
+            return Err(Errno::ISDIR.into());
+        }
+        if file.identity.size > max_bytes {
+            return Err(io::Error::other(format!("it is larger than {max_bytes} bytes")));
+        }
+        Ok(file.open()?.bytes_at(0, file.identity.size as usize)?.into())
     }
 
     /// For files that need not outlive this process, and that are removed once it has ended.

@@ -7,6 +7,7 @@ mod logging;
 mod serve;
 mod sql;
 mod sqoop;
+mod stores;
 mod user;
 mod warehouse;
 

@@ -9,6 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skep_engine::{Config, Engine, LocalAccess};
 
 use crate::Result;
+use crate::stores::Stores;
 
 #[derive(Args)]
 pub struct DataFolder {
@@ -21,6 +22,8 @@ pub struct DataFolder {
 pub struct Warehouse {
     #[command(flatten)]
     pub folder: DataFolder,
+    #[command(flatten)]
+    stores: Stores,
     /// Read the paths of this name node as skep's own
     #[arg(long = "fs-alias", env = "SKEP_FS_ALIAS", value_delimiter = ',', value_name = "HOST:PORT")]
     fs_aliases: Vec<String>,
@@ -35,6 +38,7 @@ impl Warehouse {
         if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
             tracing::debug!(%error, "cannot raise the limit on open files");
         }
+        self.stores.mount()?;
         Ok(Engine::open(Config {
             data_dir: self.folder.data_dir.clone(),
             local_access,

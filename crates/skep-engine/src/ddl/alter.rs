@@ -121,7 +121,7 @@ impl Job {
             }
             AlterTable::SetLocation(path) => {
                 let folder = self.resolve(path)?;
-                if folder.path().is_file() {
+                if self.warehouse().is_file(&folder)? {
                     return Err(Error::execution(format!("{folder} is not a directory")));
                 }
                 storage.location = folder.uri().into();

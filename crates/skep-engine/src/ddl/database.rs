@@ -15,8 +15,8 @@ impl Job {
     pub fn create_database(&self, create: &CreateDatabase) -> Result<()> {
         let name = &create.name;
         super::check_name(name, "database")?;
-        let default_folder = self.warehouse().database_folder(name);
-        let folder = create.location.as_ref().map_or(Ok(default_folder.clone()), |path| self.resolve(path))?;
+        let default_folder = self.warehouse().default_database_folder(name);
+        let folder = create.location.as_ref().map_or(Ok(default_folder), |path| self.resolve(path))?;
         let managed = create.managed_location.as_ref().map(|path| self.resolve(path)).transpose()?;
         let database = Database {
             name: name.clone(),
@@ -27,7 +27,7 @@ impl Job {
             owner_type: "USER".into(),
             properties: create.properties.iter().cloned().collect(),
         };
-        self.transact_at(&[default_folder, folder.clone()], vec![], |transaction| {
+        self.transact_at(&[self.warehouse().database_folder(name), folder.clone()], vec![], |transaction| {
             match self.warehouse().metastore().database(name)? {
                 Some(_) if create.if_not_exists => Ok(()),
                 Some(_) => Err(Error::execution(format!("Database {name} already exists"))),

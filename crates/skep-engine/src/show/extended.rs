@@ -1,7 +1,6 @@
 //! DESCRIBE EXTENDED, which prints the metastore's structs as Java does, and SHOW TABLE EXTENDED.
 
 use std::fmt::Display;
-use std::os::unix::fs::MetadataExt;
 
 use skep_hiveql::ast::PartitionTerm;
 use skep_metastore::{Column, Partition, Properties, Storage, Table, TableKind};
@@ -101,8 +100,8 @@ impl Job {
             for storage in partitions.iter().map(|partition| &partition.storage).chain(own) {
                 files.extend(self.warehouse().data_files(&self.warehouse().locate(&storage.location)?)?);
             }
-            let sizes = || files.iter().map(|file| file.metadata.len());
-            let updated = files.iter().map(|file| file.metadata.mtime()).max().unwrap_or(table.created);
+            let sizes = || files.iter().map(|file| file.metadata.size());
+            let updated = files.iter().map(|file| file.metadata.modified_millis / 1000).max().unwrap_or(table.created);
             lines.extend([
                 format!("totalNumberFiles:{}", files.len()),
                 format!("totalFileSize:{}", sizes().sum::<u64>()),

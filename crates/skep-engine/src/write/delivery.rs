@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use skep_formats::{BLANK_LINES_ARE_ROWS, Layout};
 use skep_metastore::{Partition, Properties, Storage, TableKind, partition_name};
 use skep_types::{Error, HiveType, Result};
-use skep_warehouse::{DataFile, FileIdentity, Location, Removal, Staging};
+use skep_warehouse::{DataFile, Location, Removal, Staging};
 
 use crate::catalog::NewFiles;
 use crate::ddl::{keep_blank_rows, may_become};
@@ -50,6 +50,10 @@ impl NewFile {
         let metadata =
             staged.metadata().map_err(|error| Error::execution(format!("The new file {name} is gone: {error}")))?;
         Ok(Self { staged, name, totals: Totals { files: 1, bytes: metadata.len(), rows } })
+    }
+
+    pub fn copy_of(file: &DataFile, staged: PathBuf, name: String) -> Self {
+        Self { staged, name, totals: Totals { files: 1, bytes: file.identity.size, rows: None } }
     }
 }
 
@@ -136,6 +140,7 @@ impl Job {
             }
             self.check_partition_limit(delivery.folders.len())?;
         }
+        self.catalog.snapshot.release();
         self.transact_at(&locked, staged, |transaction| {
             moved.iter().try_for_each(|file| transaction.remove_file(file, Removal::Purge))?;
             deliveries.iter().try_for_each(|delivery| transaction.deliver(delivery))
@@ -299,8 +304,8 @@ impl Transaction<'_> {
     /// The statement starts again if the file is no longer the one that it read.
     fn remove_file(&mut self, file: &DataFile, removal: Removal) -> Result<()> {
         let location = self.locate(&file.location)?;
-        let current = self.job.warehouse().entry(&location)?;
-        if current.is_none_or(|entry| FileIdentity::of(&entry.metadata) != file.identity) {
+        let current = self.files.entry(&location)?;
+        if current.is_none_or(|entry| entry.metadata.identity != file.identity) {
             return Err(self.job.catalog.conflict(&file.location));
         }
         self.files.remove(&location, removal)

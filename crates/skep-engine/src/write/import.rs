@@ -80,7 +80,7 @@ impl Job {
         let location = self.warehouse().child(source, export_metadata::FILE_NAME)?;
         let invalid = |reason: &dyn std::fmt::Display| Error::semantic(format!("Invalid path {location}: {reason}"));
         let entry = self.warehouse().entry(&location)?.ok_or_else(|| invalid(&"no export is there"))?;
-        if entry.metadata.len() > MAX_METADATA_BYTES {
+        if entry.metadata.size() > MAX_METADATA_BYTES {
             return Err(invalid(&format!("it is larger than {MAX_METADATA_BYTES} bytes")));
         }
         let mut bytes = Vec::new();

@@ -35,7 +35,7 @@ impl Job {
             let staged = if load.local { staging.copy(file)? } else { staging.link(file)? };
             // Under its own name, a hidden file would be loaded and never read.
             let name = file.name().trim_start_matches(['_', '.']);
-            delivery.add(partition.iter().flatten().cloned().collect(), NewFile::new(staged, name.into(), None)?);
+            delivery.add(partition.iter().flatten().cloned().collect(), NewFile::copy_of(file, staged, name.into()));
         }
         self.deliver(&[delivery], vec![staging], if load.local { &[] } else { &files })
     }

@@ -3,8 +3,7 @@
 mod schema;
 mod write;
 
-use std::fs::File;
-use std::io::{BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{BufReader, Cursor, Read};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
@@ -15,12 +14,12 @@ use regex::bytes::Regex;
 use skep_metastore::{Column, Properties};
 use skep_types::time::Zone;
 use skep_types::{Error, Result};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::Options;
 use crate::columnar::CHUNK_ROWS;
 use crate::conform::{Origin, conform};
-use crate::format::{Format, Reader, Sink, Writer, expect_signature, failed, head, next_marker};
+use crate::format::{Format, Reader, Sink, Writer, expect_signature, failed, head, next_marker, open};
 use crate::serde::serde_named;
 use crate::text::Span;
 use write::AvroWriter;
@@ -46,7 +45,7 @@ impl Avro {
     }
 
     /// The columns that a file's own schema stands for.
-    pub fn columns_in(file: &File) -> Result<Vec<Column>> {
+    pub fn columns_in(file: &OpenFile) -> Result<Vec<Column>> {
         let header = read_header_info(BufReader::new(file)).map_err(failed)?;
         columns_of(&header.writer_schema().map_err(failed)?.json_string)
     }
@@ -72,19 +71,17 @@ impl Format for Avro {
     }
 
     fn reader(&self, file: &DataFile, split: Range<u64>, options: &Options) -> Result<Box<dyn Reader>> {
-        self.check_file(file)?;
-        let (mut opened, size) = (file.open().map_err(failed)?, file.identity.size);
+        let (opened, size) = (open(file)?, file.identity.size);
+        expect_signature(&opened, b"Obj\x01", "AVRO")?;
         let header = read_header_info(BufReader::new(&opened)).map_err(failed)?;
+        let header_bytes = with_bare_numbers(head(&opened, header.header_len())?)?;
         // A block belongs to the split in which the marker before it starts.
         let boundary = |at: u64| Ok::<_, Error>(size.min(next_marker(&opened, size, at, &header.sync())? + 16));
         let (start, end) = (boundary(split.start)?, boundary(split.end)?);
         if split.end == size && end > start && next_marker(&opened, size, size - 16, &header.sync())? == size {
             return Err(Error::execution("the file is cut short"));
         }
-        opened.seek(SeekFrom::Start(start)).map_err(failed)?;
-        let input = BufReader::new(
-            Cursor::new(with_bare_numbers(head(file, header.header_len())?)?).chain(opened.take(end - start)),
-        );
+        let input = BufReader::new(Cursor::new(header_bytes).chain(opened.into_range(start..end).map_err(failed)?));
         let batches = ReaderBuilder::new().with_batch_size(CHUNK_ROWS).build(input)?;
         let fact = |key: &str| batches.avro_header().get(key).and_then(|value| str::from_utf8(value).ok());
         let origin = Origin {
@@ -112,7 +109,7 @@ impl Format for Avro {
     }
 
     fn check_file(&self, file: &DataFile) -> Result<()> {
-        expect_signature(file, b"Obj\x01", "AVRO")
+        expect_signature(&open(file)?, b"Obj\x01", "AVRO")
     }
 }
 
@@ -128,7 +125,7 @@ fn with_bare_numbers(header: Vec<u8>) -> Result<Vec<u8>> {
     Ok(QUOTED.as_ref().map_err(failed)?.replace_all(&header, b"$1 $2 ").into_owned())
 }
 
-type HeaderAndSplit = std::io::Chain<Cursor<Vec<u8>>, std::io::Take<File>>;
+type HeaderAndSplit = std::io::Chain<Cursor<Vec<u8>>, std::io::Take<OpenFile>>;
 
 struct AvroReader {
     format: Avro,

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use skep_types::hash::write_hadoop_varint;
 use skep_types::{Error, Result};
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::codec::Codec;
 use crate::format::{failed, next_marker};
@@ -94,7 +94,7 @@ impl Header {
 /// The records from the first marker in a split to the first marker after it.
 struct Records {
     header: Header,
-    input: Take<BufReader<std::fs::File>>,
+    input: Take<BufReader<OpenFile>>,
     end: u64,
 }
 
@@ -111,6 +111,7 @@ impl Records {
             _ => next_marker(input.get_ref(), file.identity.size, at.max(first), &header.separator()),
         };
         let (start, end) = (boundary(split.start)?, boundary(split.end)?);
+        input.get_mut().stop_at(end);
         input.seek(SeekFrom::Start(start)).map_err(failed)?;
         Ok(Self { header, input: input.take(end - start), end })
     }

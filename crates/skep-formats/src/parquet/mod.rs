@@ -1,21 +1,22 @@
 //! Parquet, through the `parquet` crate. What is Hive's own here is INT96 and how columns are matched.
 
+mod input;
 pub mod int96;
 mod read;
 mod write;
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::basic::Compression;
 use skep_metastore::{Column, Properties};
 use skep_types::Result;
-use skep_warehouse::DataFile;
+use skep_warehouse::{DataFile, OpenFile};
 
 use crate::Options;
 use crate::columnar::GroupReader;
-use crate::format::{Format, Reader, Sink, Writer, expect_signature};
+use crate::format::{Format, Reader, Sink, Writer, expect_signature, open};
+pub use input::read_metadata;
 use read::ParquetFooter;
 use write::ParquetWriter;
 
@@ -59,8 +60,8 @@ impl Format for Parquet {
     }
 
     fn reader(&self, file: &DataFile, split: Range<u64>, options: &Options) -> Result<Box<dyn Reader>> {
-        let read_footer = |opened: &Arc<File>| {
-            self.check_file(file)?;
+        let read_footer = |opened: &Arc<OpenFile>| {
+            expect_signature(opened, b"PAR1", "PARQUET")?;
             Ok(Arc::new(ParquetFooter::read(opened, self, options.zone)?) as _)
         };
         GroupReader::open(file, split, &self.reading, options, read_footer)
@@ -75,6 +76,6 @@ impl Format for Parquet {
     }
 
     fn check_file(&self, file: &DataFile) -> Result<()> {
-        expect_signature(file, b"PAR1", "PARQUET")
+        expect_signature(&open(file)?, b"PAR1", "PARQUET")
     }
 }

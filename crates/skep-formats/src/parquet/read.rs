@@ -1,12 +1,10 @@
 //! A Parquet file's footer, and its columns as the table's types.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, Schema};
-use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
@@ -14,12 +12,13 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Type as PhysicalType;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::{Type, TypePtr};
 use skep_types::time::Zone;
 use skep_types::{Error, HiveType, Result, Tz};
+use skep_warehouse::OpenFile;
 
+use super::input::{Input, read_metadata};
 use super::{Parquet, int96};
 use crate::columnar::{CHUNK_ROWS, Chunks, Footer, RowGroup, chunks};
 use crate::conform::{Origin, conform};
@@ -34,8 +33,8 @@ pub struct ParquetFooter {
 }
 
 impl ParquetFooter {
-    pub fn read(file: &File, format: &Parquet, zone: Tz) -> Result<Self> {
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(file).and_then(int96::as_bytes);
+    pub fn read(file: &Arc<OpenFile>, format: &Parquet, zone: Tz) -> Result<Self> {
+        let metadata = read_metadata(file).and_then(int96::as_bytes);
         let metadata = with_compact_types(metadata.map_err(failed)?).map_err(failed)?;
         let fields = metadata.schema().fields();
         let columns = format.columns.iter().enumerate().map(|(at, column)| {
@@ -110,18 +109,18 @@ impl Footer for ParquetFooter {
         &self.groups
     }
 
-    fn decode(&self, file: &Arc<File>, group: usize, column: usize, skipped: usize) -> Result<Chunks> {
+    fn decode(&self, file: &Arc<OpenFile>, group: usize, column: usize, skipped: usize) -> Result<Chunks> {
         let skipped = skipped * CHUNK_ROWS;
         let (found, ty) = self.columns[column].clone();
         let Some(found) = found else {
             return Ok(chunks(self.groups[group].rows - skipped, move |rows| Ok(new_null_array(&ty.to_arrow(), rows))));
         };
-        let batches =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(SharedFile(file.clone()), self.metadata.clone())
-                .with_row_groups(vec![group])
-                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [found]))
-                .with_batch_size(CHUNK_ROWS)
-                .with_row_selection_policy(RowSelectionPolicy::Selectors);
+        let input = Input::for_column(file, self.metadata.metadata().row_group(group), found).map_err(failed)?;
+        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(input, self.metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [found]))
+            .with_batch_size(CHUNK_ROWS)
+            .with_row_selection_policy(RowSelectionPolicy::Selectors);
         let batches = if skipped > 0 { batches.with_offset(skipped) } else { batches }.build().map_err(failed)?;
         let origin = self.origin;
         Ok(Box::new(batches.map(move |batch| match batch?.column(0) {
@@ -156,26 +155,5 @@ impl Footer for ParquetFooter {
 
     fn memory_size(&self) -> usize {
         self.metadata.metadata().memory_size()
-    }
-}
-
-/// Lets the decoders of many columns use one descriptor.
-struct SharedFile(Arc<File>);
-
-impl Length for SharedFile {
-    fn len(&self) -> u64 {
-        Length::len(&*self.0)
-    }
-}
-
-impl ChunkReader for SharedFile {
-    type T = <File as ChunkReader>::T;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        self.0.get_read(start)
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.0.get_bytes(start, length)
     }
 }

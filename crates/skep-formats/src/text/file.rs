@@ -1,6 +1,6 @@
 //! TextInputFormat: what surrounds the lines of a file, namely its codec, encoding, header and footer.
 
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use super::delimited::DelimitedReader;
 use super::lines::{LineBlocks, next_line_start};
 use crate::Options;
 use crate::codec::Codec;
-use crate::format::{Format, Reader, Sink, Writer, failed, head};
+use crate::format::{Format, Reader, Sink, Writer, failed, head, open};
 use crate::serde::{FieldReader, SerDe};
 
 /// A SerDe property for a table that had one column, whose empty strings must stay rows now that it has more.
@@ -66,9 +66,10 @@ impl TextFile {
 
     /// The lines that begin in `split`, in UTF-8.
     fn lines(&self, file: &DataFile, split: Range<u64>) -> std::io::Result<LineBlocks> {
-        let (mut opened, size) = (file.open()?, file.identity.size);
-        let mut start = next_line_start(&opened, size, split.start)?;
+        let (opened, size) = (file.open()?, file.identity.size);
+        // The end first, so that what a store sends for the start is not fetched twice.
         let end = next_line_start(&opened, size, split.end)?;
+        let mut start = next_line_start(&opened, size, split.start)?;
         let mut header_lines = self.header_lines;
         // A header may reach past the first split, so each split finds its end.
         if split != (0..size) {
@@ -79,8 +80,7 @@ impl TextFile {
             }
             start = start.max(header_end).min(end);
         }
-        opened.seek(SeekFrom::Start(start))?;
-        let mut input: Box<dyn Read + Send> = Box::new(opened.take(end - start));
+        let mut input: Box<dyn Read + Send> = Box::new(opened.into_range(start..end)?);
         if let Some(codec) = Codec::of_file(&file.location) {
             input = codec.decompress(input)?;
         }
@@ -137,7 +137,7 @@ impl Format for TextFile {
     }
 
     fn check_file(&self, file: &DataFile) -> Result<()> {
-        let head = head(file, 8)?;
+        let head = head(&open(file)?, 8)?;
         match SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
             Some((_, format)) => Err(Error::semantic(format!(
                 "Wrong file format: the table is stored as text, but this file is {format}; load it into a table \

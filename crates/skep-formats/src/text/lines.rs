@@ -1,10 +1,9 @@
 //! Reads a stream in blocks of whole lines. As in Hadoop, a line ends at LF, CRLF or CR.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 
 use memchr::{memchr2, memrchr2};
+use skep_warehouse::OpenFile;
 
 use super::Span;
 
@@ -140,7 +139,7 @@ fn without_line_end(text: &[u8]) -> &[u8] {
 }
 
 /// The first place at or after `offset` where a line starts, or the end of the file.
-pub fn next_line_start(file: &File, size: u64, offset: u64) -> io::Result<u64> {
+pub fn next_line_start(file: &OpenFile, size: u64, offset: u64) -> io::Result<u64> {
     let Some(mut at) = offset.checked_sub(1).filter(|_| offset < size) else { return Ok(offset.min(size)) };
     let mut window = [0; 4096];
     loop {

@@ -56,7 +56,7 @@ pub async fn files(State(server): State<Arc<Server>>, Path(name): Path<(String, 
         let (mut files, mut bytes) = (0, 0);
         let mut measure = |location: &str| {
             let found = warehouse.data_files(&warehouse.locate(location)?)?;
-            let size: u64 = found.iter().map(|file| file.metadata.len()).sum();
+            let size: u64 = found.iter().map(|file| file.metadata.size()).sum();
             (files, bytes) = (files + found.len(), bytes + size);
             Answer::Ok(json!({"location": location, "files": found.len(), "bytes": size}))
         };

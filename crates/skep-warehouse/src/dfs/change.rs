@@ -1,7 +1,7 @@
 //! The commands that change files.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use skep_types::Result;
@@ -30,7 +30,7 @@ pub fn touch(dfs: &mut Dfs<'_>) -> Result<()> {
     let mut commit = dfs.warehouse.begin(&files, staged)?;
     for (file, empty) in files.iter().zip(empty_files) {
         match dfs.warehouse.entry(file)? {
-            Some(entry) if entry.metadata.is_file() && entry.metadata.len() == 0 => {}
+            Some(entry) if entry.metadata.is_file() && entry.metadata.size() == 0 => {}
             Some(_) => return Err(dfs.refuse(file, "Not a zero-length file")),
             None => commit.add(&empty, file)?,
         }
@@ -105,8 +105,7 @@ fn copy_to(dfs: &Dfs<'_>, patterns: &[Location], target: &Location) -> Result<()
     for source in &sources {
         let copy = staging.new_path();
         for entry in std::iter::once(source).chain(&dfs.warehouse.walk(&source.location, true)?) {
-            let mut path = copy.clone();
-            path.extend(entry.location.names().skip(source.location.names().count()));
+            let path = entry.location.moved(&source.location, &copy);
             match entry.metadata.is_dir() {
                 true => dfs.warehouse.file_system.create_folder(&path).doing("copy", &entry.location)?,
                 false => files.push((snapshot.file(entry)?, path)),
@@ -121,7 +120,7 @@ fn copy_to(dfs: &Dfs<'_>, patterns: &[Location], target: &Location) -> Result<()
 
     let mut commit = dfs.warehouse.begin(copies.iter().map(|(_, to)| to), vec![staging])?;
     for (copy, to) in &copies {
-        if dfs.has("-f") && to.path().is_file() {
+        if dfs.has("-f") && dfs.warehouse.is_file(to)? {
             commit.remove(to, Removal::Trash)?;
         }
         check_vacant(dfs, &commit, to)?;
@@ -132,7 +131,7 @@ fn copy_to(dfs: &Dfs<'_>, patterns: &[Location], target: &Location) -> Result<()
 
 pub fn get_merged(dfs: &mut Dfs<'_>) -> Result<()> {
     let target = dfs.warehouse.resolve_local(take_target(dfs))?;
-    if target.path().is_dir() {
+    if dfs.warehouse.is_folder(&target)? {
         return Err(dfs.refuse(&target, "Is a directory"));
     }
     let snapshot = Snapshot::new(dfs.warehouse);
@@ -150,7 +149,7 @@ pub fn get_merged(dfs: &mut Dfs<'_>) -> Result<()> {
     let merged = staging.new_path();
     let mut out = File::create(&merged).doing("write", &target)?;
     for file in files {
-        file.open().and_then(|mut from| io::copy(&mut from, &mut out)).doing("copy", &file.location)?;
+        file.open().and_then(|mut from| from.copy_to(&mut out)).doing("copy", &file.location)?;
         if dfs.has("-nl") {
             out.write_all(b"\n").doing("write", &target)?;
         }
@@ -168,7 +167,7 @@ fn take_target<'a>(dfs: &mut Dfs<'a>) -> &'a str {
 
 /// Under the target if that is a folder, and otherwise the target itself.
 fn destination(dfs: &Dfs<'_>, source: &Entry, target: &Location, sources: usize) -> Result<Location> {
-    if target.path().is_dir() || *target == dfs.resolve(".")? {
+    if dfs.warehouse.is_folder(target)? || *target == dfs.resolve(".")? {
         dfs.warehouse.child(target, source.location.name())
     } else if sources > 1 {
         Err(dfs.refuse(target, "Is not a directory"))

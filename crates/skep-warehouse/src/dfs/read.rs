@@ -1,7 +1,6 @@
 //! The commands that only read.
 
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 
 use chrono::DateTime;
 use skep_types::Result;
@@ -49,10 +48,11 @@ fn listing_line(dfs: &Dfs<'_>, Entry { location, metadata }: &Entry) -> String {
     if dfs.has("-C") {
         return location.short().to_owned();
     }
-    let (kind, copies, bytes) = if metadata.is_dir() { ('d', '-', 0) } else { ('-', '1', metadata.len()) };
-    let allowed = |(place, letter): (usize, char)| if metadata.mode() & (0o400 >> place) == 0 { '-' } else { letter };
+    let (kind, copies, bytes) = if metadata.is_dir() { ('d', '-', 0) } else { ('-', '1', metadata.size()) };
+    let allowed =
+        |(place, letter): (usize, char)| if metadata.permissions & (0o400 >> place) == 0 { '-' } else { letter };
     let mode: String = "rwxrwxrwx".chars().enumerate().map(allowed).collect();
-    let time = DateTime::from_timestamp(metadata.mtime(), 0).unwrap_or_default().format("%Y-%m-%d %H:%M");
+    let time = DateTime::from_timestamp_millis(metadata.modified_millis).unwrap_or_default().format("%Y-%m-%d %H:%M");
     format!("{kind}{mode}   {copies} hive supergroup {:>10} {time} {}", size(dfs, bytes), location.short())
 }
 
@@ -114,12 +114,8 @@ fn show(dfs: &mut Dfs<'_>, part: fn(u64) -> std::ops::Range<u64>) -> Result<()> 
     drop(lock);
     for file in files {
         let part = part(file.identity.size);
-        let mut copy = || {
-            let mut opened = file.open()?;
-            opened.seek(SeekFrom::Start(part.start))?;
-            io::copy(&mut opened.take(part.end - part.start), dfs.out)
-        };
-        copy().doing("show", &file.location)?;
+        let opened = file.open().and_then(|opened| opened.into_range(part));
+        opened.and_then(|mut part| io::copy(&mut part, dfs.out)).doing("show", &file.location)?;
     }
     Ok(())
 }

@@ -104,7 +104,8 @@ impl Machine {
     fn state(&self) -> Vec<String> {
         let _lock = self.warehouse.read_lock(&["a", "b", "c"].map(|table| self.at(table))).unwrap();
         let entries = self.warehouse.walk(&self.at(""), true).unwrap().into_iter();
-        let files = entries.map(|it| format!("{} {:?}", it.location, fs::read_to_string(it.location.path()).ok()));
+        let files =
+            entries.map(|it| format!("{} {:?}", it.location, fs::read_to_string(it.location.on_disk().unwrap()).ok()));
         files.chain(self.warehouse.metastore().database("d").unwrap().unwrap().comment).collect()
     }
 

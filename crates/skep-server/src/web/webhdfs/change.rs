@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
 use futures::TryStreamExt;
-use skep_warehouse::{FileIdentity, Removal, Staging};
+use skep_warehouse::{Removal, Staging};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{Answer, Call, Failure, PREFIX, boolean, existing, pinned_file, unblock};
@@ -60,7 +60,7 @@ fn check_parents(call: &Call) -> Answer<()> {
         if call.parsed("createparent")? == Some(false) {
             existing(&call.warehouse, &folder)?;
         }
-        if folder.path().is_file() {
+        if call.warehouse.is_file(&folder)? {
             let message = format!("{} (is not a directory)", folder.short());
             return Err(Failure::io("org.apache.hadoop.fs.ParentNotDirectoryException", message));
         }
@@ -89,7 +89,7 @@ pub fn append(call: &Call, _staging: Staging, uploaded: &Path) -> Answer {
         io::copy(&mut File::open(uploaded)?, &mut File::options().append(true).open(&longer)?)?;
 
         let mut commit = call.warehouse.begin([&call.target], vec![staging])?;
-        if FileIdentity::of(&existing(&call.warehouse, &call.target)?.metadata) == before.identity {
+        if existing(&call.warehouse, &call.target)?.metadata.identity == before.identity {
             commit.remove(&call.target, Removal::Purge)?;
             commit.add(&longer, &call.target)?;
             commit.finish()?;
@@ -100,7 +100,7 @@ pub fn append(call: &Call, _staging: Staging, uploaded: &Path) -> Answer {
 
 pub fn make_folders(call: &Call) -> Answer {
     let mut commit = call.warehouse.begin([&call.target], vec![])?;
-    if call.target.path().is_file() {
+    if call.warehouse.is_file(&call.target)? {
         return Err(already_exists(call, " as a file"));
     }
     check_parents(call)?;
@@ -122,10 +122,11 @@ pub fn rename(call: &Call) -> Answer {
     if !commit.exists(from)? || from.parent().is_none() {
         return Ok(boolean(false));
     }
-    if to.path().is_dir() {
+    if call.warehouse.is_folder(&to)? {
         to = call.warehouse.child(&to, from.name())?;
     }
-    if from.contains(&to) || commit.exists(&to)? || !to.parent().is_some_and(|folder| folder.path().is_dir()) {
+    let has_parent = to.parent().map_or(Ok(false), |folder| call.warehouse.is_folder(&folder))?;
+    if from.contains(&to) || commit.exists(&to)? || !has_parent {
         return Ok(boolean(*from == to));
     }
     commit.rename(from, &to)?;
@@ -138,7 +139,7 @@ pub fn delete(call: &Call) -> Answer {
     if !commit.exists(&call.target)? {
         return Ok(boolean(false));
     }
-    if !call.is_on("recursive")? && call.target.path().is_dir() && !commit.will_be_empty(&call.target)? {
+    if !call.is_on("recursive")? && call.warehouse.is_folder(&call.target)? && !commit.will_be_empty(&call.target)? {
         let message = format!("`{} is non empty': Directory is not empty", call.target.short());
         return Err(Failure::io("org.apache.hadoop.fs.PathIsNotEmptyDirectoryException", message));
     }

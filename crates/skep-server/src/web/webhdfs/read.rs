@@ -1,7 +1,6 @@
 //! The operations that only read.
 
-use std::io::{Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -10,7 +9,6 @@ use axum::response::IntoResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use skep_warehouse::{DataFile, Entry, Location, Snapshot, Warehouse};
-use tokio::io::AsyncReadExt;
 
 use super::{Answer, Call, Failure, existing};
 use crate::web::json;
@@ -60,20 +58,19 @@ fn listing(call: &Call, after: &str, limit: usize) -> Answer<(Value, usize)> {
 }
 
 fn file_status(Entry { metadata, .. }: &Entry, name: &str) -> Value {
-    let modified = metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000;
     let if_file = |value: u64| if metadata.is_file() { value } else { 0 };
     json!({
         "pathSuffix": name,
         "type": if metadata.is_file() { "FILE" } else { "DIRECTORY" },
-        "length": if_file(metadata.len()),
-        "modificationTime": modified,
+        "length": if_file(metadata.size()),
+        "modificationTime": metadata.modified_millis,
         "accessTime": 0,
         "blockSize": if_file(BLOCK_BYTES),
         "replication": if_file(1),
-        "fileId": metadata.ino(),
+        "fileId": metadata.identity.inode & i64::MAX as u64,
         "owner": "hive",
         "group": "supergroup",
-        "permission": format!("{:o}", metadata.mode() & 0o777),
+        "permission": format!("{:o}", metadata.permissions),
     })
 }
 
@@ -95,17 +92,22 @@ pub fn server_defaults(_: &Call) -> Answer {
 }
 
 pub fn open(call: &Call) -> Answer {
-    let (file, _snapshot) = pinned_file(&call.warehouse, &call.target)?;
+    let (file, snapshot) = pinned_file(&call.warehouse, &call.target)?;
     let (size, offset) = (file.identity.size, call.parsed("offset")?.unwrap_or(0));
     let out_of_range =
         || Failure::failed(format!("Offset={offset} out of the range [0, {size}] of {}", call.target.short()));
     let rest = size.checked_sub(offset).ok_or_else(out_of_range)?;
     let length = rest.min(call.parsed("length")?.unwrap_or(rest));
-    let mut opened = file.open()?;
-    opened.seek(SeekFrom::Start(offset))?;
-    let chunks = futures::stream::try_unfold(tokio::fs::File::from_std(opened).take(length), |mut rest| async {
-        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-        Ok::<_, std::io::Error>((rest.read_buf(&mut chunk).await? > 0).then_some((chunk, rest)))
+    let opened = file.open()?.into_range(offset..offset + length)?;
+    // A file on the disk stays readable once it is open.
+    let snapshot = opened.get_ref().as_disk_file().is_none().then_some(snapshot);
+    let chunks = futures::stream::try_unfold((opened, snapshot), async |(mut rest, snapshot)| {
+        let next = move || {
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+            let count = (&mut rest).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
+            io::Result::Ok((count > 0).then_some((chunk, (rest, snapshot))))
+        };
+        tokio::task::spawn_blocking(next).await?
     });
     // Whatever the file holds, a browser saves it and never shows it.
     let name = utf8_percent_encode(file.name(), NON_ALPHANUMERIC);
