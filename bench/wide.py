@@ -1,22 +1,23 @@
-"""One query for each feature, in skep through PyHive and in DuckDB on the same files. Arguments pick them by name."""
+"""One query for each feature, through each of skep's clients and in DuckDB on the same files.
+
+Arguments pick features by name. SCALE=0.01 makes the inputs small.
+"""
 
 import gzip
+import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
-import duckdb
-from pyhive import hive
-
 import tpc
-from measure import SCALE, fetch, fresh_server, median_seconds, timed
-from server import Server, query
+from interfaces import Interface, duckdb_interface, skep_interfaces
+from measure import SCALE, fresh_server
 
+# After one that is not counted.
 RUNS = 3
-MANY = 10_000
+MANY = round(10_000 * min(SCALE, 1))
 CLIENTS = 32
 JSON = """concat('{"id":', o_orderkey, ',"by":{"clerk":"', o_clerk, '"},"note":"', o_comment, '"}')"""
 IN_ORDER = "PARTITION BY o_custkey ORDER BY o_orderkey"
@@ -93,45 +94,73 @@ def make_files(root: Path) -> dict[str, tuple[list[str], str]]:
     }
 
 
-def report(name: str, ours: float, theirs: float) -> None:
-    print(f"{name:16} skep {1000 * ours:6.0f} ms, DuckDB {1000 * theirs:6.0f} ms, {theirs / ours:5.2f}x", flush=True)
+def compare(name: str, ours: dict[str, Interface], peer: Interface, statements: Callable[[str], list[str]]) -> None:
+    """Prints a line of the table. `statements` takes the name of who runs them, and gives one for each run."""
+    seconds, expected = peer(statements("DuckDB"))
+    theirs = statistics.median(seconds[1 : 1 + RUNS])
+    cells = [name, f"{1000 * theirs:.0f}"]
+    for interface, run in ours.items():
+        seconds, rows = run(statements(interface))
+        if difference := tpc.difference(rows, expected):
+            raise SystemExit(f"{name} through {interface}: {difference}")
+        # The shells print whole milliseconds.
+        median = max(statistics.median(seconds[1 : 1 + RUNS]), 0.001)
+        cells.append(f"{1000 * median:.0f} ({theirs / median:.2f})")
+    print("|", " | ".join(cells), "|", flush=True)
 
 
-def many_clients(server: Server, peer: duckdb.DuckDBPyConnection) -> None:
-    text = tpc.queries("tpch")[3]
-    ours = [partial(query, server.connect().cursor(), text) for _ in range(CLIENTS)]
-    theirs = [partial(fetch, peer.cursor(), text) for _ in range(CLIENTS)]
-    with ThreadPoolExecutor(CLIENTS) as threads:
-
-        def together(clients: Sequence[Callable[[], tpc.Rows]]) -> None:
-            list(threads.map(lambda client: client(), clients))
-
-        report("clients", *(median_seconds(partial(together, clients), RUNS) for clients in (ours, theirs)))
+def repeated(text: str, spellings: dict[str, str]) -> Callable[[str], list[str]]:
+    respelled = text
+    for hive_word, duckdb_word in spellings.items():
+        respelled = respelled.replace(hive_word, duckdb_word)
+    return lambda who: [respelled if who == "DuckDB" else text] * (1 + RUNS)
 
 
-def changes(cursor: hive.Cursor, peer: duckdb.DuckDBPyConnection, folder: str) -> None:
+def crowded(interface: Interface) -> Interface:
+    """Many sessions run the statements at once. Each statement's time is the median of theirs."""
+
+    def run(statements: list[str]) -> tuple[list[float], tpc.Rows]:
+        with ThreadPoolExecutor(CLIENTS) as threads:
+            seconds, rows = zip(*threads.map(interface, [statements] * CLIENTS), strict=True)
+        return list(map(statistics.median, zip(*seconds, strict=True))), rows[0]
+
+    return run
+
+
+def changes(ours: dict[str, Interface], peer: Interface, folder: str) -> None:
     """DuckDB changes a table in a database file of its own, since it cannot change Parquet."""
-    cursor.execute("CREATE TABLE target STORED AS PARQUET AS SELECT * FROM orders")
-    peer.execute(
-        f"ATTACH '{folder}/own.duckdb'; CREATE TABLE own.target AS FROM orders; SET search_path = 'memory,own'"
-    )
-    merge = (
-        "MERGE INTO target t USING (SELECT * FROM orders WHERE o_orderkey % 100 = 1) s ON t.o_orderkey = s.o_orderkey"
-        " WHEN MATCHED THEN UPDATE SET o_totalprice = t.o_totalprice + s.o_totalprice"
-    )
-    report("merge", *(median_seconds(partial(engine.execute, merge), RUNS) for engine in (cursor, peer)))
-    total = "SELECT sum(o_totalprice) FROM target"
-    if difference := tpc.difference(query(cursor, total), fetch(peer, total)):
-        raise SystemExit(f"merge: {difference}")
-    ours = timed(partial(cursor.execute, "EXPORT TABLE target TO '/exported'"))[0]
-    report("export", ours, timed(partial(peer.execute, f"COPY target TO '{folder}/exported.parquet'"))[0])
+
+    def table(who: str) -> str:
+        return "own.target" if who == "DuckDB" else who.lower().replace(" ", "_")
+
+    def merge(who: str) -> list[str]:
+        return [
+            f"MERGE INTO {table(who)} t USING (SELECT * FROM orders WHERE o_orderkey % 100 = 1) s"
+            " ON t.o_orderkey = s.o_orderkey"
+            " WHEN MATCHED THEN UPDATE SET o_totalprice = t.o_totalprice + s.o_totalprice"
+        ] * (1 + RUNS)
+
+    def export(who: str) -> list[str]:
+        if who == "DuckDB":
+            return [f"COPY {table(who)} TO '{folder}/{run}.parquet'" for run in range(1 + RUNS)]
+        return [f"EXPORT TABLE {table(who)} TO '/exported/{table(who)}/{run}'" for run in range(1 + RUNS)]
+
+    peer([f"ATTACH '{folder}/own.duckdb'", "CREATE TABLE own.target AS FROM orders"])
+    ours["PyHive"]([f"CREATE TABLE {table(who)} STORED AS PARQUET AS SELECT * FROM orders" for who in ours])
+    compare("merge", ours, without_rows(peer), merge)
+    compare("sum after merge", ours, peer, lambda who: [f"SELECT sum(o_totalprice) FROM {table(who)}"] * (1 + RUNS))
+    compare("export", ours, without_rows(peer), export)
+
+
+def without_rows(peer: Interface) -> Interface:
+    """DuckDB answers a change with its count."""
+    return lambda statements: (peer(statements)[0], [])
 
 
 def main() -> None:
     wanted = sys.argv[1:] or [*QUERIES, "clients", "changes"]
     with fresh_server() as (server, cursor), tempfile.TemporaryDirectory(dir=tpc.CACHE) as folder:
         peer = tpc.attach(tpc.tables("tpch", SCALE), cursor)
-        cursor.execute("SET hive.groupby.position.alias=true")
         for name, (types, files) in make_files(Path(folder)).items():
             columns = {f"c{at}": ty for at, ty in enumerate(types)}
             cursor.execute(
@@ -143,19 +172,17 @@ def main() -> None:
             options += ", hive_partitioning=true, hive_types={'p': INT}" * ("/" in files)
             peer.execute(f"CREATE VIEW {name} AS FROM read_csv('{folder}/{name}/{files}', {options})")
         cursor.execute("MSCK REPAIR TABLE partitioned")
+        ours = skep_interfaces(server, Path(folder), "hive.groupby.position.alias=true")
+        theirs = duckdb_interface(peer)
+        print("Milliseconds, and the ratio to DuckDB\n\n| Feature | DuckDB |", " | ".join(ours), "|")
+        print("|---|" + "--:|" * (1 + len(ours)))
         for name in filter(QUERIES.__contains__, wanted):
-            text, spellings = QUERIES[name]
-            ours = partial(query, cursor, text)
-            for hive_word, duckdb_word in spellings.items():
-                text = text.replace(hive_word, duckdb_word)
-            theirs = partial(fetch, peer, text)
-            if difference := tpc.difference(ours(), theirs()):
-                raise SystemExit(f"{name}: {difference}")
-            report(name, median_seconds(ours, RUNS), median_seconds(theirs, RUNS))
+            compare(name, ours, theirs, repeated(*QUERIES[name]))
         if "clients" in wanted:
-            many_clients(server, peer)
+            crowds = {name: crowded(interface) for name, interface in ours.items()}
+            compare("clients", crowds, crowded(theirs), repeated(tpc.queries("tpch")[3], {}))
         if "changes" in wanted:
-            changes(cursor, peer, folder)
+            changes(ours, theirs, folder)
 
 
 if __name__ == "__main__":

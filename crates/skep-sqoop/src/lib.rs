@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
+use skep_client::shell::escape_controls;
 use skep_engine::{Session, TableName};
 use skep_types::{Error, Result};
 use skep_warehouse::{Location, Warehouse};
@@ -59,8 +60,7 @@ fn failure(message: impl Display) -> Error {
 /// The start of some text, to show in a message. It cannot drive the terminal.
 fn excerpt(text: &[u8]) -> String {
     const BYTES: usize = 200;
-    let shown = |it: char| if it.is_control() && it != '\t' { it.escape_debug().to_string() } else { it.to_string() };
-    let start: String = String::from_utf8_lossy(&text[..text.len().min(BYTES)]).chars().map(shown).collect();
+    let start = escape_controls(&String::from_utf8_lossy(&text[..text.len().min(BYTES)]), &['\t']).into_owned();
     start + if text.len() > BYTES { "…" } else { "" }
 }
 

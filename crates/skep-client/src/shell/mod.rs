@@ -17,7 +17,7 @@ use skep_hiveql::{first_statement, skip_comments};
 use tokio::runtime::Runtime;
 
 pub use editor::read_password;
-pub use render::{Format, Layout};
+pub use render::{Format, Layout, escape_controls};
 pub use report::{ProgressLine, note};
 
 use crate::{ConnectOptions, Error, Result, Session};
