@@ -67,9 +67,15 @@ def test_a_write_empties_its_buffers_early(cursor, format, partitions):
     assert query(cursor, summary + name) == query(cursor, summary + "wide")
 
 
+def test_a_set_over_a_large_partition_is_small(cursor):
+    sets = "SELECT collect_set(id % 3) OVER () digits FROM wide WHERE id < 5000"
+    assert query(cursor, f"SELECT sum(size(digits)) FROM ({sets}) t") == [(15_000,)]
+
+
 TOO_LARGE = {
     "list": "SELECT size(collect_list(text)) FROM wide",
     "window": "SELECT max(concat(text, n)) FROM (SELECT text, count(*) OVER () n FROM wide) t",
+    "copies": "SELECT max(size(ids)) FROM (SELECT collect_list(id) OVER () ids FROM wide WHERE id < 5000) t",
     "peers": "SELECT max(concat(text, n)) FROM (SELECT text, count(*) OVER (ORDER BY sign(id + 1)) n FROM wide) t",
 }
 

@@ -17,6 +17,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::window::{PlainAggregateWindowExpr, WindowExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
@@ -28,6 +29,7 @@ use crate::operator::{self, Operator};
 
 /// A window that holds no more is streaming, and goes on even while the sort below it has taken all the memory.
 const FEW_BATCHES: usize = 3;
+const FEW_ROWS: usize = 64;
 /// Of one function for one row, before the results of all rows are joined.
 const BYTES_PER_RESULT: usize = 64;
 
@@ -64,7 +66,12 @@ impl Operator for CountedWindow {
         let batches = match window.downcast_ref::<WindowAggExec>() {
             Some(window) => {
                 let input = Some(input.execute(partition, context)?);
-                let start = WholePartitions { window: window.clone(), input, waiting: Vec::new() };
+                let start = WholePartitions {
+                    window: window.clone(),
+                    input,
+                    waiting: Vec::new(),
+                    lists: held.memory.new_empty(),
+                };
                 let next = async |mut all: WholePartitions| Ok(all.next().await?.map(|batch| (batch, all)));
                 futures::stream::try_unfold(start, next).boxed()
             }
@@ -141,10 +148,13 @@ struct WholePartitions {
     input: Option<SendableRecordBatchStream>,
     /// The partition that has not ended yet. No batch is empty.
     waiting: Vec<RecordBatch>,
+    /// For the results of the last batch that are lists.
+    lists: MemoryReservation,
 }
 
 impl WholePartitions {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        self.lists.free();
         while let Some(input) = &mut self.input
             && let Some(batch) = input.try_next().await?
         {
@@ -178,9 +188,23 @@ impl WholePartitions {
         let partitions: Vec<_> = self.partitions(&rows)?.into_iter().map(|it| rows.slice(it.start, it.len())).collect();
         let mut columns = rows.columns().to_vec();
         for function in self.window.window_expr() {
+            partitions.iter().try_for_each(|rows| self.reserve_lists(&**function, rows))?;
             let results = partitions.iter().map(|rows| function.evaluate(rows)).collect::<Result<Vec<_>>>()?;
             columns.push(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
         }
         Ok(RecordBatch::try_new(self.window.schema(), columns)?)
+    }
+
+    /// `collect_list` gives each row a copy of its whole partition, which takes far more than the rows do.
+    fn reserve_lists(&self, function: &dyn WindowExpr, partition: &RecordBatch) -> Result<()> {
+        if let Some(aggregate) = function.as_any().downcast_ref::<PlainAggregateWindowExpr>()
+            && partition.num_rows() > FEW_ROWS
+            && function.field()?.data_type().is_nested()
+        {
+            let mut all = aggregate.get_aggregate_expr().create_accumulator()?;
+            all.update_batch(&function.evaluate_args(partition)?)?;
+            self.lists.try_grow(2 * partition.num_rows() * bytes_in_use(&all.evaluate()?.to_array()?))?;
+        }
+        Ok(())
     }
 }
