@@ -147,3 +147,10 @@ SELECT home.zipcode FROM cased;
 --> 75
 CREATE TABLE clashing (home STRUCT<a:INT, A:INT>) STORED AS ORC;
 --! two fields of one name
+CREATE TABLE unnameable STORED AS ORC AS SELECT array(named_struct('a:b', 1)) AS s;
+--! A struct in column s has a field whose name holds :
+CREATE VIEW unnameable AS SELECT named_struct('a:int,b', 1) AS s;
+--! A struct in column s has a field whose name holds :
+CREATE TABLE unnameable STORED AS PARQUET AS SELECT struct() AS s;
+--! A struct in column s has no fields
+SHOW TABLES LIKE 'unnameable';

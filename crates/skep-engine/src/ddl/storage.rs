@@ -3,7 +3,7 @@
 use skep_formats::{FormatClasses, named_format};
 use skep_hiveql::ast::{self, ColumnDefinition, FileFormat, RowFormat};
 use skep_metastore::{Buckets, Column, Skew, SortColumn, Storage, Table, TableKind};
-use skep_types::{Error, HiveType, Result};
+use skep_types::{Error, HiveType, Result, StructField};
 
 use super::{check_distinct, column_position};
 use crate::job::Job;
@@ -90,10 +90,7 @@ impl Job {
 
 pub fn check_storage(storage: &Storage) -> Result<()> {
     check_distinct(storage.columns.iter().map(|column| &column.name))?;
-    let repeats_field = |ty: &HiveType| matches!(ty, HiveType::Struct(fields) if check_distinct(fields.iter().map(|it| &it.name)).is_err());
-    if let Some(column) = storage.columns.iter().find(|column| column.ty.in_lower_case().contains(&repeats_field)) {
-        return Err(Error::semantic(format!("A struct in column {} has two fields of one name", column.name)));
-    }
+    storage.columns.iter().try_for_each(check_fields)?;
     let exists = |name: &String| column_position(&storage.columns, name).map(drop);
     if let Some(buckets) = &storage.buckets {
         check_distinct(&buckets.columns)?;
@@ -109,6 +106,24 @@ pub fn check_storage(storage: &Storage) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A query or a file can make structs that no declaration could.
+fn check_fields(Column { name, ty, .. }: &Column) -> Result<()> {
+    let any_struct = |test: fn(&[StructField]) -> bool| {
+        ty.in_lower_case().contains(&|ty| matches!(ty, HiveType::Struct(fields) if test(fields)))
+    };
+    let fault = if any_struct(|fields| check_distinct(fields.iter().map(|it| &it.name)).is_err()) {
+        "two fields of one name"
+    } else if any_struct(<[_]>::is_empty) {
+        "no fields"
+    } else if ty.to_string().parse().as_ref() != Ok(ty) {
+        // The metastore holds a type as its name, which has no quotes.
+        "a field whose name holds : or >, or has spaces around it"
+    } else {
+        return Ok(());
+    };
+    Err(Error::semantic(format!("A struct in column {name} has {fault}")))
 }
 
 pub fn set_row_format(storage: &mut Storage, format: &RowFormat) {
