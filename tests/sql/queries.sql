@@ -90,6 +90,11 @@ FROM (VALUES (DATE '2024-02-28' AS d), (DATE '2024-03-01'), (DATE '2024-03-04'))
 --> 2024-02-28 | 1
 --> 2024-03-01 | 2
 --> 2024-03-04 | 1
+-- Thirty days of milliseconds are more than an INT holds.
+SELECT ms, count(*) OVER (ORDER BY ms RANGE 2592000000 PRECEDING) FROM (VALUES (0 AS ms), (2500000000), (2600000000)) t;
+--> 0 | 1
+--> 2500000000 | 2
+--> 2600000000 | 2
 
 SELECT name, pos, skill FROM staff LATERAL VIEW OUTER posexplode(skills) s AS pos, skill WHERE pay >= 20;
 --> ann | 0 | sql

@@ -186,8 +186,8 @@ fn check_frame(Frame { start, end, .. }: Frame) -> Result<()> {
 
 /// `unit` is the type of the key that a RANGE amount is added to.
 fn window_frame(frame: Frame, unit: &HiveType) -> WindowFrame {
-    let amount = |amount: Option<u64>| match (amount.map(|amount| amount.min(i32::MAX as u64)), unit) {
-        (amount, _) if frame.counts_rows => ScalarValue::UInt64(amount),
+    let amount = |amount: Option<u64>| match (amount.map(|amount| amount.min(i64::MAX as u64)), unit) {
+        (amount, _) if frame.counts_rows => ScalarValue::UInt64(amount.map(|rows| rows.min(u32::MAX.into()))),
         (None, _) => ScalarValue::UInt64(None),
         (Some(amount), &HiveType::Decimal(precision, scale)) => {
             let scaled = i128::from(amount).saturating_mul(10_i128.pow(scale.into()));

@@ -110,7 +110,9 @@ pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     // The first two would go by statistics that our scans do not give. The others find nothing to do in our plans.
     let unwanted =
         ["join_selection", "aggregate_statistics", "FilterPushdown", "OptimizeAggregateOrder", "PushdownSort"];
-    rules.retain(|rule| !unwanted.contains(&rule.name()));
+    // Both take a LIMIT below windows that need more rows. The first also allocates for all of it, however large.
+    let unsound = ["LimitAggregation", "LimitPushPastWindows"];
+    rules.retain(|rule| !unwanted.contains(&rule.name()) && !unsound.contains(&rule.name()));
     // It is there twice, and the second finds all that the first would.
     let _ = rules.iter().position(|rule| rule.name() == "ProjectionPushdown").map(|at| rules.remove(at));
     rules.insert(1, Arc::new(Rule("ChooseJoinMode", join_mode::choose_join_mode)));
