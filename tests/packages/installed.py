@@ -25,7 +25,10 @@ def test_the_server_answers_pyhive_and_skepline(package: str) -> None:
         cursor.execute("SELECT sum(n) FROM t")
         assert cursor.fetchall() == [(42,)]
         skepline = HERE / package / "bin/skepline"
-        assert output(skepline, "-u", server.url, "--outputformat=csv2", "-e", "SELECT max(n) m FROM t") == "m\n39\n"
+        assert (
+            output(skepline, "-u", server.url, "--silent", "--outputformat=csv2", "-e", "SELECT max(n) m FROM t")
+            == "m\n39\n"
+        )
 
 
 @pytest.mark.parametrize(
