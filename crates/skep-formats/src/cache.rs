@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache as Bounded;
 use skep_types::{Result, Tz, bytes_in_use};
@@ -106,7 +106,7 @@ impl Cache {
         let (earlier, count) = self.decoded.get(&key).unwrap_or((statement, 0));
         if file.identity.size < SMALL_FILE_BYTES || earlier != statement || count == OFTEN {
             self.decoded.remove(&key);
-            self.chunks.insert(key, values.clone());
+            self.chunks.insert(key, without_pages(values));
         } else {
             self.decoded.insert(key, (statement, count + 1));
         }
@@ -123,6 +123,14 @@ impl Cache {
         }
         compute().inspect(|value| self.estimates.insert(key, *value))
     }
+}
+
+/// Decoded strings point into whole pages of their file, which would stay in memory for a part that alone is weighed.
+fn without_pages(values: &ArrayRef) -> ArrayRef {
+    const SPARE_BYTES: usize = 16 << 10;
+    let Some(strings) = values.as_string_view_opt() else { return values.clone() };
+    let held: usize = strings.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
+    if held > strings.total_buffer_bytes_used() + SPARE_BYTES { Arc::new(strings.gc()) } else { values.clone() }
 }
 
 impl fmt::Debug for Cache {
