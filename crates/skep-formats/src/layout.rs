@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use ::serde::{Deserialize, Serialize};
 use skep_metastore::{Column, Properties, Storage};
 use skep_types::{Error, HiveType, Result};
 use skep_warehouse::DataFile;
@@ -67,9 +68,28 @@ pub fn named_format(name: &str) -> Option<FormatClasses> {
 }
 
 /// How the files of one table or partition hold its rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Definition", try_from = "Definition")]
 pub struct Layout {
     pub(crate) format: Arc<dyn Format>,
+    definition: Definition,
+}
+
+/// What another process makes the same layout from.
+type Definition = Arc<(Storage, Properties)>;
+
+impl From<Layout> for Definition {
+    fn from(layout: Layout) -> Self {
+        layout.definition
+    }
+}
+
+impl TryFrom<Definition> for Layout {
+    type Error = Error;
+
+    fn try_from(definition: Definition) -> Result<Self> {
+        Self::of(&definition.0, &definition.1)
+    }
 }
 
 impl Layout {
@@ -94,7 +114,7 @@ impl Layout {
             ("RCFileInputFormat", _) => Arc::new(RcFile(records()?)),
             _ => return Err(unknown()),
         };
-        Ok(Self { format })
+        Ok(Self { format, definition: Arc::new((storage.clone(), table_properties.clone())) })
     }
 
     /// Reads the records that begin in `split`.

@@ -45,7 +45,18 @@ impl Options {
         self.settings.parsed("skep.parallel.min.bytes").ok().flatten().unwrap_or(1 << 20)
     }
 
-    pub(crate) fn count_bad_fields(&self, column: &str, count: usize) {
+    /// For a statement that starts again.
+    pub fn forget_counts(&self) {
+        self.progress.reset();
+        self.bad_fields.lock().clear();
+    }
+
+    /// For each column, how many fields so far did not fit its type.
+    pub fn bad_fields(&self) -> BTreeMap<String, usize> {
+        self.bad_fields.lock().clone()
+    }
+
+    pub fn count_bad_fields(&self, column: &str, count: usize) {
         if count > 0 {
             *self.bad_fields.lock().entry(column.to_owned()).or_default() += count;
         }

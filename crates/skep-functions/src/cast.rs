@@ -7,6 +7,7 @@ use skep_types::time_pattern::{Dialect, Pattern};
 use skep_types::{Error, HiveType, Result, Tz};
 
 use crate::call::{Call, WRONG_ARGUMENTS};
+use crate::recipe::Door;
 use crate::{Context, Typed};
 
 /// Any conversion that Hive can make. A value that does not convert becomes NULL.
@@ -16,7 +17,7 @@ pub fn cast(value: Typed, to: &HiveType, context: &Context) -> Result<Typed> {
     match (&from, &to) {
         _ if from == to => Ok(value),
         // An expression such as `assert_true` must still be computed.
-        (Void, _) if !matches!(value.expr, Expr::ScalarFunction(_)) => Ok(Typed::null(to)),
+        (Void, _) if !matches!(value.expr, Expr::ScalarFunction(_) | Expr::Placeholder(_)) => Ok(Typed::null(to)),
         (Varchar(_) | Char(_), String) => Ok(Typed::new(value.expr, to)),
         (Varchar(short), Varchar(long)) if short < long => Ok(Typed::new(value.expr, to)),
         (Char(short), Char(long)) if short < long => Ok(Typed::new(value.expr, to)),
@@ -27,8 +28,11 @@ pub fn cast(value: Typed, to: &HiveType, context: &Context) -> Result<Typed> {
         (_, Timestamp) if from.is_integer() && context.settings.is_on("hive.int.timestamp.conversion.in.seconds") => {
             cast(cast(value, &Decimal(19, 0), context)?, &to, context)
         }
-        _ => Call::new(format!("cast_to_{to}"), vec![value])
-            .kernel(to.clone(), move |inputs| cast_array(&inputs.columns[0], &from, &to, zone)),
+        _ => {
+            let _binding = Door::Cast(to.clone()).enter([&value]);
+            Call::new(format!("cast_to_{to}"), vec![value])
+                .kernel(to.clone(), move |inputs| cast_array(&inputs.columns[0], &from, &to, zone))
+        }
     }
 }
 
@@ -49,6 +53,7 @@ fn widens(from: &HiveType, to: &HiveType) -> bool {
 /// `CAST(value AS type [FORMAT pattern])`.
 pub fn explicit_cast(value: Typed, to: &HiveType, format: Option<&str>, context: &Context) -> Result<Typed> {
     if let Some(format) = format {
+        let _binding = Door::CastWithFormat(to.clone(), format.to_owned()).enter([&value]);
         return cast_with_format(value, to, format, context);
     }
     check_time_and_number(&value.ty, to, context)?;

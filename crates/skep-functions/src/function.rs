@@ -11,6 +11,7 @@ use datafusion::physical_expr::create_physical_expr;
 use skep_types::{Error, Result};
 
 use crate::call::Call;
+use crate::recipe::Door;
 use crate::{Context, Typed, aggregate, scalar, signature, table, window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +86,9 @@ impl Function {
                 return Err(Error::semantic(format!("{clause} cannot be used with {}", self.name)));
             }
         }
+        let orders = within_group.iter().map(|(_, ascends, nulls_first)| (*ascends, *nulls_first)).collect();
+        let door = Door::Function { name: self.name.to_owned(), distinct, ignore_nulls, within_group: orders };
+        let _binding = door.enter(values.iter().chain(within_group.iter().map(|(key, ..)| key)));
         let is_constant = self.kind == Kind::Scalar && values.iter().all(|value| value.constant().is_some());
         let args = signature::conform(self.signature, values, context)?;
         let bound = (self.binder)(Call { name: name.into(), args, distinct, ignore_nulls, within_group }, context)?;

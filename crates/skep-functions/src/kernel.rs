@@ -11,11 +11,12 @@ use arrow::compute::{max, min, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
 use skep_types::{HiveType, Result};
 
 use crate::call::Call;
 use crate::lists::trimmed;
+use crate::recipe::{Origin, with_origin};
 use crate::{Typed, to_datafusion};
 
 /// A batch of arguments. A constant is an array of one value, however many rows there are.
@@ -73,12 +74,13 @@ impl Inputs {
 type Body = Box<dyn Fn(&Inputs) -> Result<ArrayRef> + Send + Sync>;
 
 /// Two kernels with the same name and types count as one, so a body may depend on nothing else but its arguments.
-struct Kernel {
+pub(crate) struct Kernel {
     name: String,
     argument_types: Vec<HiveType>,
     ty: HiveType,
     signature: Signature,
     body: Body,
+    pub origin: Option<Origin>,
 }
 
 impl Call {
@@ -107,8 +109,8 @@ impl Call {
             return Typed::first_of(&value, ty);
         }
         let (name, signature) = (format!("hive_{}", self.name), Signature::user_defined(volatility));
-        let kernel = Kernel { name, argument_types: self.types(), ty: ty.clone(), signature, body };
-        let function = ScalarFunction::new_udf(Arc::new(kernel.into()), self.exprs().collect());
+        let kernel = |origin| Kernel { name, argument_types: self.types(), ty: ty.clone(), signature, body, origin };
+        let function = ScalarFunction::new_udf(with_origin(kernel), self.exprs().collect());
         Ok(Typed::new(Expr::ScalarFunction(function), ty))
     }
 }
@@ -116,11 +118,19 @@ impl Call {
 /// The arguments of `expr`, if it is a call of the kernel with this name.
 pub(crate) fn arguments_of<'a>(expr: &'a Expr, name: &str) -> Option<&'a [Expr]> {
     let Expr::ScalarFunction(function) = expr else { return None };
-    let kernel: &Kernel = (function.func.inner().as_ref() as &dyn Any).downcast_ref()?;
-    (kernel.name.strip_prefix("hive_") == Some(name)).then_some(&function.args)
+    (Kernel::of(&function.func)?.name.strip_prefix("hive_") == Some(name)).then_some(&function.args)
 }
 
 impl Kernel {
+    pub fn of(function: &ScalarUDF) -> Option<&Self> {
+        (function.inner().as_ref() as &dyn Any).downcast_ref()
+    }
+
+    pub fn outline(&self) -> String {
+        let types: Vec<_> = self.argument_types.iter().map(HiveType::to_string).collect();
+        format!("{}({}) as {}", self.name, types.join(", "), self.ty)
+    }
+
     /// When only a date varies, a batch mostly spans far fewer days than it has rows.
     fn once_for_each_day(&self, inputs: &Inputs) -> Option<ArrayRef> {
         let mut varying = (0..inputs.columns.len()).filter(|at| !inputs.is_constant(*at));

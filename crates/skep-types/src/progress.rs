@@ -15,8 +15,18 @@ impl Progress {
         self.planned.fetch_add(pieces, Ordering::Relaxed);
     }
 
-    pub fn begin_piece(&self) {
-        self.begun.fetch_add(1, Ordering::Relaxed);
+    pub fn begin(&self, pieces: usize) {
+        self.begun.fetch_add(pieces, Ordering::Relaxed);
+    }
+
+    /// The pieces begun since this was last asked.
+    pub fn take_begun(&self) -> usize {
+        self.begun.swap(0, Ordering::Relaxed)
+    }
+
+    pub fn reset(&self) {
+        self.planned.store(0, Ordering::Relaxed);
+        self.take_begun();
     }
 
     /// The pieces begun, and all of them.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
@@ -33,7 +34,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("skep.text.check", "true"),
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Settings {
     values: BTreeMap<String, String>,
 }

@@ -20,6 +20,8 @@ use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSe
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 
+use skep_warehouse::DataFile;
+
 use super::Source;
 use super::filter::{Columns, Filter};
 use super::prune::{rules_out_folder, skip_groups};
@@ -33,14 +35,14 @@ const SPLITS_PER_THREAD: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct ScanExec {
-    source: Arc<Source>,
-    splits: Arc<[Split]>,
-    output: Columns,
-    filters: Vec<Filter>,
+    pub(super) source: Arc<Source>,
+    pub(super) splits: Arc<[Split]>,
+    pub(super) output: Columns,
+    pub(super) filters: Vec<Filter>,
     /// Filters that operators above fill in as they run, and apply themselves too.
-    hints: Vec<Arc<dyn PhysicalExpr>>,
+    pub(super) hints: Vec<Arc<dyn PhysicalExpr>>,
     /// Each thread stops once it has given this many rows.
-    limit: Option<usize>,
+    pub(super) limit: Option<usize>,
     next_split: Arc<AtomicUsize>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
@@ -59,8 +61,19 @@ impl ScanExec {
             true => source.splits.iter().flat_map(|split| split.by_row_group(&source.options)).collect(),
             false => source.splits.as_slice().into(),
         };
-        let threads = threads.min(splits.len()).max(1);
         source.options.progress.plan(splits.len());
+        let threads = threads.min(splits.len()).max(1);
+        Self::over(source, splits, projection, filters, limit, threads)
+    }
+
+    pub(super) fn over(
+        source: Arc<Source>,
+        splits: Arc<[Split]>,
+        projection: Vec<usize>,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        limit: Option<usize>,
+        threads: usize,
+    ) -> Result<Self> {
         let output = Columns::of(&source.schema, projection)?;
         let filters = filters.into_iter().map(|filter| Filter::new(filter, &source.schema)).collect::<Result<_>>()?;
         let properties = PlanProperties::new(
@@ -81,6 +94,29 @@ impl ScanExec {
             properties,
             metrics: Default::default(),
         })
+    }
+
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &DataFile> {
+        self.splits.iter().map(|split| &*split.file)
+    }
+
+    /// Whether it hands on every row that it reads.
+    pub fn keeps_all_rows(&self) -> bool {
+        self.filters.is_empty()
+    }
+
+    /// One of `parts` scans that read these splits between them. The same files are always dealt in the same way, so
+    /// whoever reads a part finds it in its cache.
+    pub fn part(&self, part: usize, parts: usize) -> Self {
+        // Steps of the golden ratio spread any run of splits evenly, and every nth too, as large row groups make it.
+        const GOLDEN: u32 = 0x9E37_79B9;
+        let is_even_enough = self.splits.len() >= SPLITS_PER_THREAD * SPLITS_PER_THREAD * parts;
+        let owner = |at: usize| match is_even_enough {
+            true => ((u64::from((at as u32).wrapping_mul(GOLDEN)) * parts as u64) >> 32) as usize,
+            false => at % parts,
+        };
+        let own = self.splits.iter().enumerate().filter(|(at, _)| owner(*at) == part);
+        Self { splits: own.map(|(_, split)| split.clone()).collect(), next_split: Arc::default(), ..self.clone() }
     }
 }
 
@@ -216,7 +252,7 @@ impl ScanThread {
             self.wanted = 0;
             return Ok(());
         };
-        source.options.progress.begin_piece();
+        source.options.progress.begin(1);
         let generation = hints.iter().map(snapshot_generation).sum();
         if std::mem::replace(&mut self.hints_generation, generation) != generation {
             self.filters.truncate(filters.len());

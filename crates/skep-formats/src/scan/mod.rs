@@ -2,6 +2,7 @@
 
 mod exec;
 mod filter;
+mod portable;
 mod prune;
 mod sample;
 mod selection;
@@ -18,13 +19,14 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use serde::{Deserialize, Serialize};
 use skep_metastore::{Column, Storage, Table};
 use skep_types::{HiveType, Result};
 use skep_warehouse::DataFile;
 
 use crate::{Layout, Options};
-use exec::ScanExec;
-pub use exec::bytes_scanned_by;
+pub use exec::{ScanExec, bytes_scanned_by};
+pub use portable::{PortableScan, Values};
 pub(crate) use selection::external;
 use split::Split;
 
@@ -37,7 +39,7 @@ pub struct Folder {
 }
 
 /// Where a scan gets the values of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ScanColumn {
     Stored(usize),
     Partition(usize),
@@ -63,7 +65,7 @@ impl ScanColumn {
 }
 
 /// How one folder's files are read.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct FolderLayout {
     layout: Layout,
     /// The types in the files, which ALTER TABLE may have changed since.

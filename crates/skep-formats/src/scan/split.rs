@@ -20,7 +20,7 @@ pub struct Split {
     pub file: Arc<DataFile>,
     pub range: Range<u64>,
     pub folder: usize,
-    layout: Arc<FolderLayout>,
+    pub(super) layout: Arc<FolderLayout>,
 }
 
 impl Split {

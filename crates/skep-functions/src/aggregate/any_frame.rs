@@ -16,7 +16,7 @@ pub fn over_any_frame(function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct AnyFrame(Arc<AggregateUDF>);
+pub(super) struct AnyFrame(Arc<AggregateUDF>);
 
 impl AggregateUDFImpl for AnyFrame {
     fn name(&self) -> &str {

@@ -18,10 +18,11 @@ use crate::call::Call;
 use crate::lists::{items, make_lists, trimmed};
 use crate::{Typed, to_datafusion};
 
+pub(super) static FUNCTION: LazyLock<Arc<AggregateUDF>> =
+    LazyLock::new(|| Arc::new(Tally(Signature::any(1, Volatility::Immutable)).into()));
+
 /// An array of `value` and `count` pairs in order of first appearance, without NULLs.
 pub(super) fn tally(value: Typed) -> Typed {
-    static FUNCTION: LazyLock<Arc<AggregateUDF>> =
-        LazyLock::new(|| Arc::new(Tally(Signature::any(1, Volatility::Immutable)).into()));
     let pair = [StructField::new("value", value.ty.clone()), StructField::new("count", HiveType::BigInt)];
     Call::new("tally", vec![value]).aggregate(FUNCTION.clone(), HiveType::array(HiveType::structure(pair)))
 }

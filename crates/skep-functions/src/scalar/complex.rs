@@ -9,6 +9,7 @@ use skep_types::HiveType::{self, *};
 use skep_types::coerce::{common_type, comparison_type};
 use skep_types::{Error, MAX_TYPE_DEPTH, Result, StructField};
 
+use crate::recipe::Door;
 use crate::call::Call;
 use crate::function::{Function, scalar};
 use crate::kernel::{Inputs, arguments_of};
@@ -181,6 +182,7 @@ pub fn field(value: Typed, name: &str) -> Result<Typed> {
     if let Some(parts) = arguments_of(&value.expr, "struct") {
         return Ok(Typed::new(parts[position].clone(), ty));
     }
+    let _binding = Door::Field(name.to_owned()).enter([&value]);
     let call = Call::new(format!("field_{}", fields[position].name), vec![value]);
     if in_array {
         each_column(call, position, ty)

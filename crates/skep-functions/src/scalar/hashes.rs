@@ -11,6 +11,7 @@ use skep_types::hash::Hash;
 use skep_types::{HiveType, Result};
 
 use crate::Typed;
+use crate::recipe::Door;
 use crate::call::Call;
 use crate::function::{Function, scalar};
 
@@ -89,6 +90,7 @@ fn hash(call: Call, hash: Hash, finish: impl Fn(i32) -> i32 + Send + Sync + 'sta
 
 /// The bucket that Hive would put a row in, for a table with this `bucketing_version`.
 pub fn bucket_number(keys: Vec<Typed>, buckets: u32, version: u8) -> Result<Typed> {
+    let _binding = Door::Bucket { buckets, version }.enter(&keys);
     let call = Call::new(format!("bucket_v{version}_of_{buckets}"), keys);
     let rule = if version == 1 { Hash::Java } else { Hash::Murmur };
     hash(call, rule, move |code| ((code & i32::MAX) as u32 % buckets.max(1)) as i32)

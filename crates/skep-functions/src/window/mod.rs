@@ -1,5 +1,7 @@
 //! Window functions.
 
+mod pinned;
+
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
@@ -19,6 +21,8 @@ use crate::call::Call;
 use crate::cast::widen;
 use crate::function::{Family, Kind::Window, declare};
 use crate::{Context, Typed, cast};
+pub use pinned::WindowRecipe;
+use pinned::pinned;
 
 pub(crate) const FAMILY: Family = (
     "Window functions",
@@ -83,6 +87,8 @@ pub(crate) const FAMILY: Family = (
 );
 
 fn over(function: Arc<WindowUDF>, args: Vec<Expr>, ignore_nulls: bool) -> Expr {
+    // Those that only count rows have nothing to lose.
+    let function = if args.is_empty() { function } else { pinned(function, ignore_nulls) };
     let mut node = WindowFunction::new(function, args);
     node.params.null_treatment = ignore_nulls.then_some(NullTreatment::IgnoreNulls);
     node.into()
