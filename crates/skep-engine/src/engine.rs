@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use skep_metastore::{Change, Database, Properties, TableName};
 use skep_planner::Runtime;
+use skep_planner::cluster::{Cluster, WorkerStatus};
 use skep_types::Result;
 use skep_warehouse::{Disk, LocalAccess, Warehouse};
 use tokio::sync::{Mutex, MutexGuard};
@@ -67,6 +68,16 @@ impl Engine {
     /// The bytes that queries have reserved, and the most that they may.
     pub fn memory(&self) -> (usize, usize) {
         self.runtime.memory()
+    }
+
+    /// Large statements run on its workers from now on.
+    pub fn use_cluster(&self, cluster: Arc<dyn Cluster>) {
+        self.runtime.use_cluster(cluster);
+    }
+
+    /// Each with its address.
+    pub fn workers(&self) -> Vec<(String, WorkerStatus)> {
+        self.runtime.cluster().map(Cluster::workers).unwrap_or_default()
     }
 
     /// Statements that rewrite one table's files queue here. They would be right without it, since each checks at its

@@ -31,6 +31,7 @@ pub use show::create_statement_of;
 pub use skep_functions::{Kind as FunctionKind, all as functions, reference as function_reference};
 pub use skep_metastore::{Column, Constraint, ConstraintKind, Table, TableKind, TableName};
 pub use skep_planner::Batches;
+pub use skep_planner::cluster::WorkerStatus;
 pub use skep_warehouse::{LocalAccess, StoreOptions};
 pub use statement::Compiled;
 pub use write::{IfExists, Landing};

@@ -11,7 +11,8 @@ use skep_planner::Prepared;
 const MAX_OPERATORS: usize = 300;
 const MAX_DETAIL_BYTES: usize = 400;
 /// These pass their rows on as they are.
-const UNSEEN: [&str; 5] = ["PaceExec", "ForgetExec", "CompactExec", "KeySetExec", "CooperativeExec"];
+const UNSEEN: &[&str] =
+    &["InOrderExec", "TaskExec", "PaceExec", "ForgetExec", "CompactExec", "KeySetExec", "CooperativeExec"];
 
 #[derive(Clone, Debug)]
 pub struct Operator {

@@ -11,7 +11,9 @@ use arrow::compute::{max, min, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
 use skep_types::{HiveType, Result};
 
 use crate::call::Call;

@@ -30,7 +30,7 @@ pub use cast::{cast, explicit_cast};
 pub use error::{from_datafusion, to_datafusion};
 pub use function::{Arguments, Function, Kind, all, call, lookup};
 pub use recipe::Recipe;
-pub use window::WindowRecipe;
 pub use reference::reference;
 pub use scalar::{bucket_number, field};
 pub use typed::{Context, ReadFile, Typed};
+pub use window::WindowRecipe;

@@ -1,5 +1,7 @@
 //! An expression that fails the statement when a row breaks a rule.
 
+use std::any::Any;
+
 use arrow::datatypes::DataType;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
@@ -11,7 +13,16 @@ use skep_types::Error;
 
 /// `value`, unless `holds` is false for some row.
 pub fn guarded(value: Expr, holds: Expr, message: String) -> Expr {
-    ScalarUDF::from(Guard { message, signature: Signature::any(2, Volatility::Stable) }).call(vec![value, holds])
+    guard(message).call(vec![value, holds])
+}
+
+pub fn guard(message: String) -> ScalarUDF {
+    Guard { message, signature: Signature::any(2, Volatility::Stable) }.into()
+}
+
+/// `None` for a function that is no guard.
+pub fn message_of(function: &ScalarUDF) -> Option<&str> {
+    (function.inner().as_ref() as &dyn Any).downcast_ref::<Guard>().map(|guard| &*guard.message)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

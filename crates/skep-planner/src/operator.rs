@@ -17,8 +17,12 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
+use skep_formats::Values;
+
+use crate::PortableOperator;
 
 /// It needs every column of its input, and no filter passes through it.
 pub trait Operator: Any + Debug + Send + Sync {
@@ -26,6 +30,15 @@ pub trait Operator: Any + Debug + Send + Sync {
 
     /// What EXPLAIN prints after the name.
     fn detail(&self) -> Option<String> {
+        None
+    }
+
+    /// `None` if only the server can run it.
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        None
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
         None
     }
 
@@ -46,7 +59,7 @@ pub fn unordered(schema: SchemaRef, threads: usize, emission: EmissionType) -> A
     Arc::new(PlanProperties::new(EquivalenceProperties::new(schema), threads, emission, Boundedness::Bounded))
 }
 
-pub fn logical(operator: Arc<dyn Operator>, input: LogicalPlan, schema: DFSchemaRef) -> LogicalPlan {
+pub(crate) fn logical(operator: Arc<dyn Operator>, input: LogicalPlan, schema: DFSchemaRef) -> LogicalPlan {
     LogicalPlan::Extension(Extension { node: Arc::new(OperatorNode { operator, input, schema }) })
 }
 
@@ -54,8 +67,13 @@ pub fn physical(operator: Arc<dyn Operator>, input: Arc<dyn ExecutionPlan>) -> A
     Arc::new(OperatorExec { properties: operator.properties(&*input), operator, input })
 }
 
+/// `None` for a node of any other kind.
+pub fn inside(plan: &dyn ExecutionPlan) -> Option<&dyn Operator> {
+    plan.downcast_ref::<OperatorExec>().map(|node| &*node.operator)
+}
+
 /// The input of `plan`, if that is an operator of type `T`.
-pub fn input_of<T: Operator>(plan: &LogicalPlan) -> Option<&LogicalPlan> {
+pub(crate) fn input_of<T: Operator>(plan: &LogicalPlan) -> Option<&LogicalPlan> {
     let LogicalPlan::Extension(extension) = plan else { return None };
     let node = extension.node.as_any().downcast_ref::<OperatorNode>()?;
     (&*node.operator as &dyn Any).is::<T>().then_some(&node.input)
@@ -118,7 +136,7 @@ impl UserDefinedLogicalNodeCore for OperatorNode {
     }
 }
 
-pub struct OperatorPlanner;
+pub(crate) struct OperatorPlanner;
 
 #[async_trait]
 impl ExtensionPlanner for OperatorPlanner {
@@ -175,5 +193,9 @@ impl ExecutionPlan for OperatorExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         self.operator.clone().execute(&self.input, partition, context)
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        self.operator.metrics()
     }
 }

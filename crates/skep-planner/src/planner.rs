@@ -1,14 +1,16 @@
 //! The planner's doors: one method for each thing that a statement needs planned.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalPlan;
-use skep_formats::{Layout, Options};
+use skep_formats::{Layout, Options, WriteTarget};
 use skep_functions::{Context, Typed};
 use skep_hiveql::ast;
 use skep_metastore::{Column, Table, TableName};
 use skep_types::{Error, HiveType, Progress, Result};
 
+use crate::attempt::Statement;
 use crate::bind::{Binder, partition_text};
 use crate::optimize::optimize;
 use crate::plans::column;
@@ -135,12 +137,15 @@ impl Planner {
 
     /// Optimises, lists the files to read, and makes the physical plan.
     pub async fn prepare(&self, query: BoundQuery) -> Result<Prepared> {
-        Prepared::new(self, optimize(self, query.plan)?).await
+        Prepared::new(Statement { planner: self.clone(), optimized: optimize(self, query.plan)?, target: None }).await
     }
 
     pub async fn prepare_write(&self, write: BoundWrite) -> Result<PreparedWrite> {
-        let BoundWrite { plan, layout, static_partitions, has_buckets, .. } = write;
-        let rows = Prepared::new(self, optimize(self, plan)?).await?;
-        Ok(PreparedWrite { rows, layout, static_partitions, has_buckets })
+        let BoundWrite { plan, layout, static_partitions: partition_values, has_buckets, .. } = write;
+        let (staging, options) = (PathBuf::new(), self.options.clone());
+        let target = WriteTarget { layout, partition_values, has_buckets, staging, options };
+        let statement =
+            Statement { planner: self.clone(), optimized: optimize(self, plan)?, target: Some(target.clone()) };
+        Ok(PreparedWrite { rows: Prepared::new(statement).await?, target })
     }
 }

@@ -1,7 +1,7 @@
 //! What all statements share: memory, the spill folder, and DataFusion's configuration.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -12,8 +12,9 @@ use skep_functions::from_datafusion;
 use skep_types::Result;
 use tokio::sync::Semaphore;
 
+use crate::cluster::Cluster;
 use crate::memory::Pool;
-use crate::optimize::physical_rules;
+use crate::optimize::{Rules, finishing_rules, shaping_rules};
 
 const DEFAULT_MEMORY_BYTES: usize = 8 << 30;
 /// Each uses every core, so more at once would finish no sooner and leave each less memory.
@@ -24,6 +25,8 @@ const MOST_MERGED_AT_ONCE: usize = 12;
 const BYTES_PER_MERGED_FILE: usize = 6 << 20;
 /// Up to here, one thread builds a join's table faster than all of them could deal out both inputs.
 const FEW_THREADS: usize = 8;
+/// Up to here, each can be sent all of a join's build side for less than it costs to deal out both sides.
+const FEW_WORKERS: usize = 4;
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub struct Runtime {
@@ -32,7 +35,8 @@ pub struct Runtime {
     pub(crate) all_threads: SessionState,
     /// For a statement that ran out of memory: its joins sort, so that they can spill.
     pub(crate) frugal: SessionState,
-    pub(crate) cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
+    cluster: OnceLock<Arc<dyn Cluster>>,
     /// Statements that read a lot wait here for a turn.
     pub(crate) heavy: Arc<Semaphore>,
 }
@@ -60,16 +64,37 @@ impl Runtime {
         };
         let [greedy, frugal] = Pool::greedy_and_frugal(for_queries).map(environment);
         let (greedy, frugal) = (greedy?, frugal?);
-        let mut spilling = config(threads, for_queries).with_batch_size(FRUGAL_BATCH_ROWS);
-        let optimizer = &mut spilling.options_mut().optimizer;
-        (optimizer.prefer_hash_join, optimizer.repartition_joins) = (false, true);
+        let rules = || [shaping_rules(1), finishing_rules()].concat();
         Ok(Arc::new(Self {
-            one_thread: state(&greedy, config(1, for_queries)),
-            all_threads: state(&greedy, config(threads, for_queries)),
-            frugal: state(&frugal, spilling),
+            one_thread: state(&greedy, config(1, for_queries), rules()),
+            all_threads: state(&greedy, config(threads, for_queries), rules()),
+            frugal: state(&frugal, frugal_config(threads, for_queries), rules()),
             cache,
+            cluster: OnceLock::new(),
             heavy: Arc::new(Semaphore::new(HEAVY_AT_ONCE)),
         }))
+    }
+
+    /// Only the first call counts.
+    pub fn use_cluster(&self, cluster: Arc<dyn Cluster>) {
+        self.cluster.get_or_init(|| cluster);
+    }
+
+    pub fn cluster(&self) -> Option<&dyn Cluster> {
+        self.cluster.get().map(Arc::as_ref)
+    }
+
+    /// What a worker runs its part of a plan with.
+    pub fn state(&self, is_frugal: bool) -> &SessionState {
+        if is_frugal { &self.frugal } else { &self.all_threads }
+    }
+
+    /// What the server plans with, for so many workers of so many threads each.
+    pub(crate) fn state_for_workers(&self, workers: usize, threads: usize, is_frugal: bool) -> SessionState {
+        let (_, memory) = self.memory();
+        let mut config = if is_frugal { frugal_config(threads, memory) } else { config(threads, memory) };
+        config.options_mut().optimizer.repartition_joins |= threads > 1 && workers > FEW_WORKERS;
+        state(self.state(is_frugal).runtime_env(), config, shaping_rules(if threads > 1 { workers } else { 1 }))
     }
 }
 
@@ -90,10 +115,17 @@ fn config(threads: usize, memory: usize) -> SessionConfig {
     config
 }
 
-fn state(environment: &Arc<RuntimeEnv>, config: SessionConfig) -> SessionState {
+fn frugal_config(threads: usize, memory: usize) -> SessionConfig {
+    let mut config = config(threads, memory).with_batch_size(FRUGAL_BATCH_ROWS);
+    let optimizer = &mut config.options_mut().optimizer;
+    (optimizer.prefer_hash_join, optimizer.repartition_joins) = (false, true);
+    config
+}
+
+fn state(environment: &Arc<RuntimeEnv>, config: SessionConfig, rules: Rules) -> SessionState {
     SessionStateBuilder::new()
         .with_config(config)
         .with_runtime_env(environment.clone())
-        .with_physical_optimizer_rules(physical_rules())
+        .with_physical_optimizer_rules(rules)
         .build()
 }

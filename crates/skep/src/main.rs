@@ -10,6 +10,7 @@ mod sqoop;
 mod stores;
 mod user;
 mod warehouse;
+mod worker;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -39,6 +40,8 @@ struct Flags {
 enum Command {
     /// Run the server, for Beeline, JDBC, PyHive and the like
     Serve(serve::Serve),
+    /// Run statements for a server that was started with --cluster
+    Worker(worker::Worker),
     /// Run HiveQL without a server, as the hive command does
     Sql(sql::Sql),
     /// Work with the warehouse's files, as hdfs dfs does
@@ -69,10 +72,14 @@ fn run() -> Result<ExitCode> {
     arguments.extend(config::arguments_from_file(Flags::command(), &arguments)?);
     let flags = Flags::parse_from(arguments);
     // The other commands have no flags for the log, but follow its variables.
-    let serve = if let Some(Command::Serve(serve)) = &flags.command { serve } else { &flags.serve };
-    serve.logging.start()?;
+    match &flags.command {
+        Some(Command::Serve(serve)) => serve.logging.start()?,
+        Some(Command::Worker(worker)) => worker.logging.start()?,
+        _ => flags.serve.logging.start()?,
+    }
     match flags.command.unwrap_or(Command::Serve(flags.serve)) {
         Command::Serve(serve) => serve.run(),
+        Command::Worker(worker) => worker.run(),
         Command::Sql(sql) => sql.run(),
         Command::Dfs(dfs) => dfs.run(),
         Command::Sqoop(sqoop) => sqoop.run(),

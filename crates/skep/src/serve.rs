@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use skep_engine::LocalAccess;
+use skep_cluster::Coordinator;
+use skep_engine::{Engine, LocalAccess};
 use skep_server::{Authentication, Ldap, Port, Server, Site, Tls};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -38,6 +39,15 @@ pub struct Serve {
     /// A name by which the web port may be reached, beside localhost and IP addresses
     #[arg(long = "web-host", env = "SKEP_WEB_HOST", value_name = "NAME", value_delimiter = ',')]
     web_hosts: Vec<String>,
+    /// Let `skep worker` processes join, and run large statements on them
+    #[arg(long, env = "SKEP_CLUSTER")]
+    cluster: bool,
+    /// The port at which workers join [default: three after --port]
+    #[arg(long, env = "SKEP_CLUSTER_PORT", value_name = "PORT", requires = "cluster")]
+    cluster_port: Option<u16>,
+    /// A statement that reads less stays on the server. SET skep.cluster.min.bytes overrides it
+    #[arg(long, env = "SKEP_CLUSTER_MIN_BYTES", value_name = "BYTES", default_value_t = 64 << 20, requires = "cluster")]
+    cluster_min_bytes: u64,
     #[command(flatten)]
     warehouse: Warehouse,
     /// A folder that LOCAL and file: paths may reach [default: the current one, unless that is / or a home folder]
@@ -75,6 +85,7 @@ struct Listeners {
     binary: TcpListener,
     http: Option<TcpListener>,
     web: Option<TcpListener>,
+    cluster: Option<TcpListener>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -98,11 +109,19 @@ impl Serve {
 
         let queries = skep_server::query_runtime()?;
         let engine = self.warehouse.open(LocalAccess::Roots(roots.clone()), self.allow_transform)?;
+        let coordinator = self.cluster.then(|| self.coordinator(&engine)).transpose()?;
         let server = Server::new(engine, queries.handle().clone(), authentication);
-        network.block_on(self.serve_until_signal(&server, listeners, tls, &roots))?;
+        network.block_on(self.serve_until_signal(&server, listeners, coordinator, tls, &roots))?;
         server.close_sessions();
         queries.shutdown_timeout(Duration::from_secs(5));
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn coordinator(&self, engine: &Engine) -> Result<Coordinator> {
+        let data_folder = &self.warehouse.folder.data_dir;
+        let coordinator = Coordinator::new(data_folder, engine.warehouse().process_folder(), self.cluster_min_bytes)?;
+        engine.use_cluster(Arc::new(coordinator.clone()));
+        Ok(coordinator)
     }
 
     fn authentication(&self) -> Result<Authentication> {
@@ -160,20 +179,22 @@ impl Serve {
             skep_server::listen(address)
                 .map_err(|error| format!("Cannot listen on {address}: {error}. Choose another {flag}"))
         };
-        let beside = |named: Option<u16>, distance, flag| {
-            let usual = if self.port == 0 { 0 } else { self.port.wrapping_add(distance) };
-            match listen(named.unwrap_or(usual), flag) {
-                Err(reason) if named.is_none() => {
-                    eprintln!("{reason}. Going on without it.");
-                    Ok(None)
-                }
-                listener => listener.map(Some),
+        let usual = |distance| if self.port == 0 { 0 } else { self.port.wrapping_add(distance) };
+        let beside = |named: Option<u16>, distance, flag| match listen(named.unwrap_or(usual(distance)), flag) {
+            Err(reason) if named.is_none() => {
+                eprintln!("{reason}. Going on without it.");
+                Ok(None)
             }
+            listener => listener.map(Some),
         };
         Ok(Listeners {
             binary: listen(self.port, "--port")?,
             http: beside(self.http_port, 1, "--http-port")?,
             web: beside(self.web_port, 2, "--web-port")?,
+            cluster: self
+                .cluster
+                .then(|| listen(self.cluster_port.unwrap_or(usual(3)), "--cluster-port"))
+                .transpose()?,
         })
     }
 
@@ -181,6 +202,7 @@ impl Serve {
         &self,
         server: &Arc<Server>,
         listeners: Listeners,
+        coordinator: Option<Coordinator>,
         tls: Option<Tls>,
         roots: &[PathBuf],
     ) -> Result<()> {
@@ -189,7 +211,8 @@ impl Serve {
 
         std::io::stderr().write_all(self.greeting(&listeners, roots)?.as_bytes())?;
         let site = Port::Web(Site::new(server, self.web_hosts.clone(), tls.is_some()));
-        let Listeners { binary, http, web } = listeners;
+        let Listeners { binary, http, web, cluster } = listeners;
+        coordinator.zip(cluster).map(|(coordinator, listener)| tokio::spawn(coordinator.serve(listener)));
         for (listener, port) in [(Some(binary), Port::Thrift), (http, Port::Thrift), (web, site)] {
             listener.map(|listener| tokio::spawn(server.clone().accept(listener, port, tls.clone())));
         }
@@ -221,6 +244,10 @@ impl Serve {
         };
         if let Some(web) = &listeners.web {
             text += &format!("  Web pages    {scheme}://{}/\n", address(web)?);
+        }
+        if let Some(cluster) = &listeners.cluster {
+            text +=
+                &format!("  Workers      skep worker --server {} --data-dir {}\n", address(cluster)?, data.display());
         }
         let over_http = listeners.http.iter().map(|it| (it, "Over HTTP", ";transportMode=http;httpPath=cliservice"));
         for (listener, label, options) in [(&listeners.binary, "Connect", "")].into_iter().chain(over_http) {

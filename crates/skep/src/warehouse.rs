@@ -27,24 +27,37 @@ pub struct Warehouse {
     /// Read the paths of this name node as skep's own
     #[arg(long = "fs-alias", env = "SKEP_FS_ALIAS", value_delimiter = ',', value_name = "HOST:PORT")]
     fs_aliases: Vec<String>,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(Args)]
+pub struct Resources {
     /// The memory for all queries together, such as 512M or 4G [default: 60% of the machine's or container's]
     #[arg(long, env = "SKEP_MEMORY_LIMIT", value_name = "SIZE", value_parser = parse_size)]
     memory_limit: Option<usize>,
 }
 
-impl Warehouse {
-    pub fn open(&self, local_access: LocalAccess, allow_transform: bool) -> Result<Arc<Engine>> {
+impl Resources {
+    /// Raises the limit on open files, and returns that on memory.
+    pub fn claim(&self) -> Option<usize> {
         let files = getrlimit(Resource::Nofile);
         if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
             tracing::debug!(%error, "cannot raise the limit on open files");
         }
+        self.memory_limit.or_else(|| available_memory().map(|bytes| bytes / 10 * 6))
+    }
+}
+
+impl Warehouse {
+    pub fn open(&self, local_access: LocalAccess, allow_transform: bool) -> Result<Arc<Engine>> {
         self.stores.mount()?;
         Ok(Engine::open(Config {
             data_dir: self.folder.data_dir.clone(),
             local_access,
             fs_aliases: self.fs_aliases.clone(),
             allow_transform,
-            memory_limit: self.memory_limit.or_else(|| available_memory().map(|bytes| bytes / 10 * 6)),
+            memory_limit: self.resources.claim(),
         })?)
     }
 }

@@ -83,7 +83,7 @@ impl Job {
                 for file in query.write(staging.path()).await? {
                     let next = unbucketed.entry(file.partition_values.clone()).or_insert(0..);
                     let name =
-                        (delivery.file_name)(file.bucket.or_else(|| next.next()).unwrap_or_default()) + file.extension;
+                        (delivery.file_name)(file.bucket.or_else(|| next.next()).unwrap_or_default()) + &file.extension;
                     rows += if matches!(delivery.mode, Mode::Rewrite(_)) { 0 } else { file.rows };
                     delivery.add(file.partition_values, NewFile::new(file.path, name, Some(file.rows))?);
                 }

@@ -44,6 +44,7 @@ pub struct ScanExec {
     /// Each thread stops once it has given this many rows.
     pub(super) limit: Option<usize>,
     next_split: Arc<AtomicUsize>,
+    parts: usize,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -91,6 +92,7 @@ impl ScanExec {
             hints: vec![],
             limit,
             next_split: Arc::default(),
+            parts: 1,
             properties,
             metrics: Default::default(),
         })
@@ -100,14 +102,18 @@ impl ScanExec {
         self.splits.iter().map(|split| &*split.file)
     }
 
-    /// Whether it hands on every row that it reads.
-    pub fn keeps_all_rows(&self) -> bool {
-        self.filters.is_empty()
+    /// The same scan, to be shared by so many workers.
+    pub fn in_parts(&self, parts: usize) -> Self {
+        Self { parts, ..self.clone() }
     }
 
-    /// One of `parts` scans that read these splits between them. The same files are always dealt in the same way, so
-    /// whoever reads a part finds it in its cache.
-    pub fn part(&self, part: usize, parts: usize) -> Self {
+    /// Scans that read these splits between them. The same files are always dealt in the same way, so whoever reads a
+    /// part finds it in its cache.
+    pub fn parts(&self) -> impl ExactSizeIterator<Item = Self> {
+        (0..self.parts).map(|part| self.part(part, self.parts))
+    }
+
+    fn part(&self, part: usize, parts: usize) -> Self {
         // Steps of the golden ratio spread any run of splits evenly, and every nth too, as large row groups make it.
         const GOLDEN: u32 = 0x9E37_79B9;
         let is_even_enough = self.splits.len() >= SPLITS_PER_THREAD * SPLITS_PER_THREAD * parts;

@@ -48,7 +48,8 @@ impl PortableScan {
         });
         let splits = splits.collect();
         let Source { table, schema, columns, partition_values, .. } = &*scan.source;
-        let packed = partition_values.iter().map(|values| RecordBatch::try_from_iter([("", values.clone())]).map(Packed));
+        let packed =
+            partition_values.iter().map(|values| RecordBatch::try_from_iter([("", values.clone())]).map(Packed));
         let portable = Self {
             table: table.clone(),
             schema: Packed(RecordBatch::new_empty(schema.clone())),
@@ -67,7 +68,8 @@ impl PortableScan {
     }
 
     pub fn into_scan(self, mut values: Vec<PhysicalExprRef>, options: &Options) -> Result<ScanExec> {
-        let split = |(file, range, folder, layout)| Split { file, range, folder, layout: Arc::clone(&self.layouts[layout]) };
+        let split =
+            |(file, range, folder, layout)| Split { file, range, folder, layout: Arc::clone(&self.layouts[layout]) };
         let source = Arc::new(Source {
             table: self.table,
             schema: self.schema.0.schema(),

@@ -114,7 +114,7 @@ impl FanOut {
                 .ok_or_else(|| Error::internal("a partition has no value"))?,
             bucket: keys.last().filter(|_| *has_buckets).map(|key| key.as_primitive::<Int32Type>().value(row) as u32),
             rows: 0,
-            extension: layout.format.extension(options)?,
+            extension: layout.format.extension(options)?.to_owned(),
         };
         let writer = layout.format.writer(StagedFile::create(&file.path)?, options)?;
         self.by_key.insert(key.to_vec(), self.destinations.len());

@@ -12,6 +12,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::MemoryPool;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::scan::external;
 use crate::{Layout, Options};
@@ -33,7 +34,7 @@ pub struct WriteTarget {
     pub options: Options,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WrittenFile {
     pub path: PathBuf,
     /// Of every partition column, unescaped.
@@ -41,7 +42,7 @@ pub struct WrittenFile {
     pub bucket: Option<u32>,
     pub rows: u64,
     /// What the file's final name must end in.
-    pub extension: &'static str,
+    pub extension: String,
 }
 
 /// Writes the streams side by side. The files are complete but not synced. No rows make no files.

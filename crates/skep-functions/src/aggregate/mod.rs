@@ -13,10 +13,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use any_frame::over_any_frame;
+use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::logical_expr::expr::{AggregateFunction, NullTreatment};
 use datafusion::logical_expr::{AggregateUDF, Expr};
 pub(crate) use hypothetical::hypothetical_rank;
-use datafusion::functions_aggregate::all_default_aggregate_functions;
 use serde::{Deserialize, Serialize};
 use skep_types::HiveType;
 
@@ -45,7 +45,8 @@ impl AggregateRecipe {
     }
 
     pub fn follow(self) -> Option<Arc<AggregateUDF>> {
-        let mut known = all_default_aggregate_functions().into_iter().chain([tally::FUNCTION.clone(), wide_sum::wide_sum()]);
+        let mut known =
+            all_default_aggregate_functions().into_iter().chain([tally::FUNCTION.clone(), wide_sum::wide_sum()]);
         let function = known.find(|function| function.name() == self.name)?;
         Some(if self.over_any_frame { over_any_frame(function) } else { function })
     }

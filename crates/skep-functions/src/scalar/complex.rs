@@ -9,11 +9,11 @@ use skep_types::HiveType::{self, *};
 use skep_types::coerce::{common_type, comparison_type};
 use skep_types::{Error, MAX_TYPE_DEPTH, Result, StructField};
 
-use crate::recipe::Door;
 use crate::call::Call;
 use crate::function::{Function, scalar};
 use crate::kernel::{Inputs, arguments_of};
 use crate::lists::{Pick, gather, item_type, items, make_structs, or_empty, sort_keys, with_items};
+use crate::recipe::Door;
 use crate::{Context, Typed, cast};
 
 const FIELD_NOT_FOUND: u16 = 10042;

@@ -11,9 +11,9 @@ use skep_types::hash::Hash;
 use skep_types::{HiveType, Result};
 
 use crate::Typed;
-use crate::recipe::Door;
 use crate::call::Call;
 use crate::function::{Function, scalar};
+use crate::recipe::Door;
 
 const AES_BLOCK: usize = 16;
 

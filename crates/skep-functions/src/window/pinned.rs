@@ -65,7 +65,7 @@ impl WindowUDFImpl for Pinned {
     }
 
     fn limit_effect(&self, args: &[PhysicalExprRef]) -> LimitEffect {
-        if self.ignore_nulls { LimitEffect::Unknown } else { self.function.limit_effect(args) }
+        if self.ignore_nulls { LimitEffect::Unknown } else { self.function.inner().limit_effect(args) }
     }
 
     fn partition_evaluator(&self, args: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {

@@ -12,7 +12,9 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
+use skep_formats::Values;
 
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 /// Up to here the strings are not worth copying.
@@ -24,11 +26,15 @@ pub fn with_compact_strings(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn Execution
 }
 
 #[derive(Debug)]
-struct Compact;
+pub struct Compact;
 
 impl Operator for Compact {
     fn name(&self) -> &'static str {
         "CompactExec"
+    }
+
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::Compact, vec![]))
     }
 
     fn execute(

@@ -21,7 +21,9 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, PlanProperties, replace_children_if_necessary,
 };
+use skep_formats::Values;
 
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 pub fn forget_under_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
@@ -73,11 +75,15 @@ fn sorts(plan: &dyn ExecutionPlan) -> bool {
 }
 
 #[derive(Debug)]
-struct Forget;
+pub struct Forget;
 
 impl Operator for Forget {
     fn name(&self) -> &'static str {
         "ForgetExec"
+    }
+
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::Forget, vec![]))
     }
 
     fn properties(&self, input: &dyn ExecutionPlan) -> Arc<PlanProperties> {

@@ -23,7 +23,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::TryStreamExt;
+use skep_formats::Values;
 
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 /// Keys of a wider range share bits, so a few rows pass that the join then drops.
@@ -45,11 +47,10 @@ pub fn filter_by_key_sets(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Re
 
 /// Watches a join's build side go by, and sets the join's filter at its end.
 #[derive(Debug)]
-struct KeyCollector {
-    /// On the build side and on the probe side.
-    keys: Vec<(PhysicalExprRef, PhysicalExprRef)>,
-    nulls_match: bool,
-    filter: PhysicalExprRef,
+pub struct KeyCollector {
+    /// Each key on the build side and then on the probe side, and last the join's filter.
+    pub values: Values,
+    pub nulls_match: bool,
 }
 
 impl KeyCollector {
@@ -57,19 +58,25 @@ impl KeyCollector {
         let is_integer = |(key, _): &&(PhysicalExprRef, _)| {
             matches!(key.data_type(&join.left().schema()), Ok(DataType::Int32 | DataType::Int64 | DataType::Date32))
         };
-        let keys: Vec<_> = join.on().iter().filter(is_integer).cloned().collect();
-        let filter = join.dynamic_expressions_produced().pop()?;
-        let nulls_match = join.null_equality() == NullEquality::NullEqualsNull;
-        (!keys.is_empty() && *join.partition_mode() == PartitionMode::CollectLeft).then_some(Self {
-            keys,
-            nulls_match,
-            filter,
-        })
+        let (build, probe) = (join.left().schema(), join.right().schema());
+        let keys = join.on().iter().filter(is_integer).cloned();
+        let mut values: Values =
+            keys.flat_map(|(left, right)| [(left, build.clone()), (right, probe.clone())]).collect();
+        if values.is_empty() || *join.partition_mode() != PartitionMode::CollectLeft {
+            return None;
+        }
+        values.push((join.dynamic_expressions_produced().pop()?, probe));
+        Some(Self { values, nulls_match: join.null_equality() == NullEquality::NullEqualsNull })
+    }
+
+    /// On the build side and on the probe side.
+    fn keys(&self) -> impl ExactSizeIterator<Item = (&PhysicalExprRef, &PhysicalExprRef)> {
+        self.values.as_chunks().0.iter().map(|[(build, _), (probe, _)]| (build, probe))
     }
 
     fn publish(&self, columns: Vec<Vec<ArrayRef>>, memory: &MemoryReservation) -> Result<()> {
         let mut conditions = Vec::new();
-        for ((_, probe), arrays) in self.keys.iter().zip(columns) {
+        for ((_, probe), arrays) in self.keys().zip(columns) {
             let keeps_nulls = self.nulls_match && arrays.iter().any(|array| array.null_count() > 0);
             let set = Arc::new(KeySet::of(&arrays, memory.new_empty()));
             let bounds = [(Comparison::GtEq, set.least), (Comparison::LtEq, set.greatest)];
@@ -86,7 +93,7 @@ impl KeyCollector {
             let member = InKeySet { key: probe.clone(), set, keeps_nulls };
             conditions.insert(0, if is_empty { lit(false) } else { Arc::new(member) });
         }
-        let filter = self.filter.downcast_ref::<DynamicFilterPhysicalExpr>();
+        let filter = self.values.last().and_then(|(filter, _)| filter.downcast_ref::<DynamicFilterPhysicalExpr>());
         filter.map_or(Ok(()), |filter| filter.update(conjunction(conditions)))
     }
 }
@@ -96,6 +103,10 @@ impl Operator for KeyCollector {
         "KeySetExec"
     }
 
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::KeySet { nulls_match: self.nulls_match }, self.values.clone()))
+    }
+
     fn execute(
         self: Arc<Self>,
         input: &Arc<dyn ExecutionPlan>,
@@ -103,12 +114,13 @@ impl Operator for KeyCollector {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         let memory = MemoryConsumer::new(self.name()).register(context.memory_pool());
-        let start = (input.execute(partition, context)?, vec![Vec::new(); self.keys.len()], self, memory);
+        let columns = vec![Vec::new(); self.keys().len()];
+        let start = (input.execute(partition, context)?, columns, self, memory);
         let batches = futures::stream::try_unfold(start, async |(mut input, mut columns, collector, memory)| {
             let Some(batch) = input.try_next().await? else {
                 return collector.publish(columns, &memory).map(|()| None);
             };
-            for ((key, _), arrays) in collector.keys.iter().zip(&mut columns) {
+            for ((key, _), arrays) in collector.keys().zip(&mut columns) {
                 arrays.push(key.evaluate(&batch)?.into_array(batch.num_rows())?);
             }
             Ok(Some((batch, (input, columns, collector, memory))))

@@ -32,6 +32,7 @@ use datafusion::optimizer::push_down_limit::PushDownLimit;
 use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use skep_functions::from_datafusion;
@@ -40,9 +41,14 @@ use skep_types::Result;
 use crate::Planner;
 use crate::strict::refuse_if_strict;
 use crate::window::count_windows;
+pub use compact::Compact;
 use estimate::Estimator;
+pub use forget::Forget;
 use join_order::order_joins;
+pub use key_sets::KeyCollector;
 use list_files::list_files;
+pub use pace::Pace;
+pub use small_batches::SmallBatches;
 use share::share_repeats;
 pub use share::without_sharing;
 use totals::{fence_totals, group_once, remove_fences};
@@ -50,6 +56,8 @@ use totals::{fence_totals, group_once, remove_fences};
 pub struct Optimized {
     pub plan: LogicalPlan,
     pub one_thread: bool,
+    /// Of the files that it reads.
+    pub bytes: u64,
 }
 
 static PUSH_FILTERS_DOWN: LazyLock<Optimizer> = LazyLock::new(|| {
@@ -90,14 +98,14 @@ pub fn optimize(planner: &Planner, plan: LogicalPlan) -> Result<Optimized> {
     let (plan, bytes) = list_files(planner, if is_on { rearrange(plan)? } else { plan })?;
     let one_thread = bytes < planner.options.parallel_bytes();
     if !is_on {
-        return Ok(Optimized { plan, one_thread });
+        return Ok(Optimized { plan, one_thread, bytes });
     }
     let has_joins = plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_)))).map_err(from_datafusion)?;
     let plan = if has_joins { order_joins(&Estimator::new(planner, &plan), plan)? } else { plan };
     if has_joins && plan.exists(|node| Ok(is_product(node))).map_err(from_datafusion)? {
         refuse_if_strict(&planner.cx.settings, "cartesian.product", "Cartesian products")?;
     }
-    Ok(Optimized { plan: apply(&TRIM, plan)?, one_thread })
+    Ok(Optimized { plan: apply(&TRIM, plan)?, one_thread, bytes })
 }
 
 fn is_product(plan: &LogicalPlan) -> bool {
@@ -105,24 +113,42 @@ fn is_product(plan: &LogicalPlan) -> bool {
     matches!(plan, LogicalPlan::Join(join) if join.filter.is_none()) && plan.inputs().iter().all(has_many_rows)
 }
 
-pub fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+pub type Rules = Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>;
+
+/// The rules that decide a plan's shape, for so many machines.
+pub fn shaping_rules(machines: usize) -> Rules {
     let mut rules = PhysicalOptimizer::new().rules;
     // The first two would go by statistics that our scans do not give. The others find nothing to do in our plans.
     let unwanted =
         ["join_selection", "aggregate_statistics", "FilterPushdown", "OptimizeAggregateOrder", "PushdownSort"];
     // Both take a LIMIT below windows that need more rows. The first also allocates for all of it, however large.
     let unsound = ["LimitAggregation", "LimitPushPastWindows"];
-    rules.retain(|rule| !unwanted.contains(&rule.name()) && !unsound.contains(&rule.name()));
+    let finishing = ["FilterPushdown(Post)"];
+    rules.retain(|rule| ![&unwanted[..], &unsound, &finishing].concat().contains(&rule.name()));
+    if machines > 1 {
+        rules.insert(1, Arc::new(Rule("DealOutJoins", join_mode::deal_out_joins)));
+    }
     // It is there twice, and the second finds all that the first would.
     let _ = rules.iter().position(|rule| rule.name() == "ProjectionPushdown").map(|at| rules.remove(at));
     rules.insert(1, Arc::new(Rule("ChooseJoinMode", join_mode::choose_join_mode)));
     rules.insert(1, Arc::new(Rule("KeepSorts", keep_sorts::keep_sorts)));
     rules.insert(0, Arc::new(Rule("ForgetUnderJoins", forget::forget_under_joins)));
-    rules.push(Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)));
-    rules.push(Arc::new(Rule("PaceJoins", pace::pace_joins)));
-    rules.push(Arc::new(Rule("SortSmallBatches", small_batches::sort_small_batches)));
-    rules.push(Arc::new(Rule("CountWindows", count_windows)));
     rules
+}
+
+/// The rules that tie together operators of one process. On a cluster they wait until the plan is cut into stages.
+pub fn finishing_rules() -> Rules {
+    vec![
+        Arc::new(FilterPushdown::new_post_optimization()),
+        Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)),
+        Arc::new(Rule("PaceJoins", pace::pace_joins)),
+        Arc::new(Rule("SortSmallBatches", small_batches::sort_small_batches)),
+        Arc::new(Rule("CountWindows", count_windows)),
+    ]
+}
+
+pub fn finish_plan(plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> RunResult<Arc<dyn ExecutionPlan>> {
+    finishing_rules().iter().try_fold(plan, |plan, rule| rule.optimize(plan, config))
 }
 
 type Rewrite = fn(Arc<dyn ExecutionPlan>, &ConfigOptions) -> RunResult<Arc<dyn ExecutionPlan>>;

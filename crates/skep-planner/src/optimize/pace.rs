@@ -21,8 +21,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use futures::TryStreamExt;
+use skep_formats::Values;
 
 use super::compact::with_compact_strings;
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 /// How long the operators above may work on one slice.
@@ -53,14 +55,18 @@ pub fn pace_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc
 
 /// Yields between the batches of its input.
 #[derive(Debug)]
-struct Pace {
+pub struct Pace {
     /// Whether to cut batches into slices that the operators above get through in about `SLICE_TIME`.
-    slices: bool,
+    pub slices: bool,
 }
 
 impl Operator for Pace {
     fn name(&self) -> &'static str {
         "PaceExec"
+    }
+
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::Pace { slices: self.slices }, vec![]))
     }
 
     fn execute(

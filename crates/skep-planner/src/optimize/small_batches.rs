@@ -14,7 +14,9 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use futures::{StreamExt, TryStreamExt};
+use skep_formats::Values;
 
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 pub fn sort_small_batches(plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
@@ -33,6 +35,10 @@ pub struct SmallBatches;
 impl Operator for SmallBatches {
     fn name(&self) -> &'static str {
         "SmallBatchesExec"
+    }
+
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::SmallBatches, vec![]))
     }
 
     fn execute(

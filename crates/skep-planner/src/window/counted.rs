@@ -23,8 +23,10 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use skep_formats::Values;
 use skep_types::bytes_in_use;
 
+use crate::PortableOperator;
 use crate::operator::{self, Operator};
 
 /// A window that holds no more is streaming, and goes on even while the sort below it has taken all the memory.
@@ -50,6 +52,10 @@ pub struct CountedWindow;
 impl Operator for CountedWindow {
     fn name(&self) -> &'static str {
         "CountedWindowExec"
+    }
+
+    fn portable(&self) -> Option<(PortableOperator, Values)> {
+        Some((PortableOperator::CountedWindow, vec![]))
     }
 
     fn execute(

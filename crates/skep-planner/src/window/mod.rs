@@ -31,7 +31,7 @@ use futures::{StreamExt, TryStreamExt};
 use skep_types::bytes_in_use;
 
 use crate::operator::{self, Operator};
-pub use counted::count_windows;
+pub use counted::{CountedWindow, count_windows};
 use functions::{Function, places};
 
 const BATCH_ROWS: usize = 8192;

@@ -39,6 +39,7 @@ pub async fn metrics(State(server): State<Arc<Server>>) -> Response {
     for (name, help, value) in [
         ("start_time_seconds", "When the server started.", millis(server.started) as usize / 1000),
         ("sessions", "Open sessions.", server.registry.session_count()),
+        ("workers", "The workers that have joined.", server.engine.workers().len()),
         ("statements_running", "Statements that have not ended.", running),
         ("query_memory_bytes", "The memory that queries have reserved.", memory),
         ("query_memory_limit_bytes", "The memory that queries may reserve.", limit),

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use axum::Extension;
 use axum::extract::{Path, State};
 use serde_json::{Value, json};
+use skep_engine::WorkerStatus;
 
 use super::guard::Visitor;
 use super::{Answer, Failure, json, unblock};
@@ -35,17 +36,20 @@ pub async fn overview(State(server): State<Arc<Server>>, Extension(visitor): Ext
             })
         });
 
-        let (memory, limit) = server.engine.memory();
-        let worker = json!({
-            "name": "This server",
-            "version": env!("CARGO_PKG_VERSION"),
-            "started": millis(server.started),
-            "threads": server.queries.metrics().num_workers(),
-            "memory": memory,
-            "memoryLimit": limit,
+        let (started, threads) = (millis(server.started), server.queries.metrics().num_workers());
+        let own = ("This server".to_owned(), WorkerStatus { started, threads, memory: server.engine.memory() });
+        let workers = std::iter::once(own).chain(server.engine.workers()).map(|(name, worker)| {
+            json!({
+                "name": name,
+                "version": env!("CARGO_PKG_VERSION"),
+                "started": worker.started,
+                "threads": worker.threads,
+                "memory": worker.memory.0,
+                "memoryLimit": worker.memory.1,
+            })
         });
-        let listed: Vec<_> = listed.collect();
-        Ok(json(json!({"queries": queries, "sessions": listed, "sessionCount": sessions.len(), "workers": [worker]})))
+        let (listed, workers): (Vec<_>, Vec<_>) = (listed.collect(), workers.collect());
+        Ok(json(json!({"queries": queries, "sessions": listed, "sessionCount": sessions.len(), "workers": workers})))
     })
     .await
 }
