@@ -4,6 +4,10 @@ import shutil
 import pytest
 
 from seaweed import KEYS, Seaweed
+
+
+@pytest.fixture(scope="session")
+from cluster import EVERYTHING, Cluster
 from server import Server
 from terminal import Terminal
 
@@ -27,6 +31,13 @@ def seaweed(tmp_path_factory):
         for name, value in KEYS.items():
             patch.setenv(name, value)
         yield seaweed
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One server with two workers, which run every statement that they can."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), *EVERYTHING) as cluster:
+        yield cluster
 
 
 @pytest.fixture

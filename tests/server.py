@@ -24,9 +24,13 @@ class Server(skep.Server):
         return super().connect(**{"username": "tester", **options})
 
     def cpu_seconds(self) -> float:
-        """What the server has used so far. Linux only."""
-        ticks = Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
+
+
+def cpu_seconds(pid: int) -> float:
+    """What a process has used so far. Linux only."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def query(cursor: hive.Cursor, sql: str) -> list[tuple[Any, ...]]:

@@ -1,9 +1,14 @@
-"""Calls every function on awkward values. It must answer or refuse, and treat a constant as it does a column."""
+"""Calls every function on awkward values. It must answer or refuse, and treat a constant as it does a column.
+
+Workers must give the same answers.
+"""
 
 import random
 import re
 
 from pyhive.exc import OperationalError
+
+from cluster import ON_SERVER
 
 CALLS_PER_FUNCTION = 6
 VALUES = {
@@ -44,7 +49,9 @@ def arguments_for(usage, chance):
     return [chance.choice(VALUES.get(kind, EVERY_VALUE) if chance.random() < 0.8 else EVERY_VALUE) for kind in kinds]
 
 
-def test_every_function_answers_or_refuses(cursor):
+def test_every_function_answers_or_refuses(cluster):
+    cursor, on_workers = cluster.connect(configuration=ON_SERVER).cursor(), cluster.connect().cursor()
+    setbacks = len(cluster.setbacks())
     chance = random.Random(3)
     cursor.execute("SHOW FUNCTIONS")
     answered = 0
@@ -64,4 +71,7 @@ def test_every_function_answers_or_refuses(cursor):
             answered += of_columns is not None
             if of_columns and of_constants and name not in UNREPEATABLE | TYPED_BY_CONSTANTS:
                 assert of_columns == of_constants, query
+            if of_columns and name not in UNREPEATABLE:
+                assert outcome(on_workers, query) == of_columns, query
     assert answered > 500
+    assert cluster.setbacks()[setbacks:] == []

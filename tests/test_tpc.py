@@ -1,9 +1,10 @@
-"""Every TPC-H and TPC-DS query gives DuckDB's rows. `bench/` checks the same at scale 1."""
+"""Every TPC-H and TPC-DS query gives DuckDB's rows, on the server and on workers. `bench/` checks larger scales."""
 
 import pytest
 
 import tpc
-from server import Server, query
+from cluster import EVERYTHING, ON_SERVER, SPREAD, Cluster
+from server import query
 
 SCALE = 0.02
 
@@ -12,9 +13,21 @@ SCALE = 0.02
 def engines(request, tmp_path_factory):
     suite = request.param
     tables = tpc.tables(suite, SCALE)
-    with Server(tmp_path_factory.mktemp(suite), "--local-root", tpc.CACHE) as server, server.connect() as connection:
-        cursor = connection.cursor()
-        yield cursor, tpc.attach(tables, cursor), tpc.queries(suite)
+    with (
+        Cluster(tmp_path_factory.mktemp(suite), "--local-root", tpc.CACHE, *EVERYTHING) as cluster,
+        cluster.connect(configuration=ON_SERVER) as alone,
+        cluster.connect(configuration=SPREAD) as spread,
+    ):
+        peer = tpc.attach(tables, alone.cursor())
+        # Workers share a table by its files.
+        cursor = spread.cursor()
+        cursor.execute("CREATE DATABASE spread")
+        cursor.execute("USE spread")
+        for table in tables:
+            buckets = f"CLUSTERED BY ({next(iter(table.columns))}) INTO 3 BUCKETS"
+            cursor.execute(f"CREATE TABLE {table.name} ({table.hive_columns}) {buckets} STORED AS PARQUET")
+            cursor.execute(f"INSERT INTO {table.name} SELECT * FROM default.{table.name}")
+        yield cluster, [alone.cursor(), cursor], peer, tpc.queries(suite)
 
 
 @pytest.mark.parametrize(
@@ -23,5 +36,8 @@ def engines(request, tmp_path_factory):
     indirect=["engines"],
 )
 def test_query(engines, number):
-    cursor, peer, queries = engines
-    assert tpc.difference(query(cursor, tpc.for_hive(queries[number])), peer.sql(queries[number]).fetchall()) is None
+    cluster, cursors, peer, queries = engines
+    expected, setbacks = peer.sql(queries[number]).fetchall(), cluster.setbacks()
+    for cursor in cursors:
+        assert tpc.difference(query(cursor, tpc.for_hive(queries[number])), expected) is None
+    assert cluster.setbacks() == setbacks

@@ -19,7 +19,7 @@ use skep_formats::{Options, WrittenFile};
 use skep_planner::cluster::{Distributed, Work, WorkerLost};
 
 use crate::channel::{Resolver, Sender};
-use crate::codec::Envelope;
+use crate::codec::{Envelope, with_nullable_casts};
 use crate::coordinator::Shared;
 use crate::members::{BEAT_EVERY, Member};
 use crate::{failure, stages, write};
@@ -38,7 +38,7 @@ pub struct Run {
 
 impl Run {
     pub async fn new(cluster: Arc<Shared>, members: Vec<Member>, work: Work<'_>) -> Result<Self> {
-        let plan = work.target.into_iter().fold(work.plan.clone(), write::with_writer);
+        let plan = work.target.into_iter().fold(with_nullable_casts(work.plan.clone())?, write::with_writer);
         let envelope = Envelope::for_plan(&plan, &work)?;
         let (plan, state) = stages::cut(plan, work.state, &members).await?;
         Ok(Self { cluster, members, plan: Mutex::new(plan), state, envelope, options: work.options.clone() })

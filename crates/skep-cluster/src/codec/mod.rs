@@ -31,6 +31,7 @@ use uuid::Uuid;
 
 use crate::task::Task;
 use crate::worker::Tasks;
+pub use nodes::with_nullable_casts;
 use nodes::{Codec, Receiver};
 
 pub fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -7,11 +7,14 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::internal_datafusion_err;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::{CastExpr, TryCastExpr};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion_distributed::DistributedCodec;
 use datafusion_proto::bytes::{
     physical_plan_from_bytes_with_proto_converter, physical_plan_to_bytes_with_proto_converter,
@@ -75,6 +78,25 @@ impl Codec {
     fn receiver(&self) -> Result<&Receiver> {
         self.0.as_ref().ok_or_else(|| internal_datafusion_err!("a plan is being decoded for no statement"))
     }
+}
+
+/// A UNION casts a branch's column to its own type to make it nullable, which the encoding of a cast does not keep. Any
+/// TRY_CAST is nullable.
+pub fn with_nullable_casts(plan: Plan) -> Result<Plan> {
+    let rewrite = |node: Plan| {
+        let Some(projection) = node.downcast_ref::<ProjectionExec>() else { return Ok(Transformed::no(node)) };
+        let columns = projection.input().schema();
+        let nullable = |value: PhysicalExprRef| match value.downcast_ref::<CastExpr>() {
+            Some(cast) if cast.expr().data_type(&columns)? == *cast.cast_type() && cast.target_field().is_nullable() => {
+                Ok(Transformed::yes(Arc::new(TryCastExpr::new(cast.expr().clone(), cast.cast_type().clone())) as _))
+            }
+            _ => Ok(Transformed::no(value)),
+        };
+        let values = projection.expr().iter().map(|it| Ok((it.expr.clone().transform_up(nullable)?.data, it.alias.clone())));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(values, projection.input().clone())?) as Plan))
+    };
+    plan.transform_up(rewrite).data()
 }
 
 /// For the operators of this crate.

@@ -57,7 +57,7 @@ impl ScanExec {
         limit: Option<usize>,
         threads: usize,
     ) -> Result<Self> {
-        let threads = if source.bytes() < source.options.parallel_bytes() { 1 } else { threads };
+        let threads = if source.size.1 < source.options.parallel_bytes() { 1 } else { threads };
         let splits: Arc<[_]> = match threads > 1 && source.splits.len() < SPLITS_PER_THREAD * threads {
             true => source.splits.iter().flat_map(|split| split.by_row_group(&source.options)).collect(),
             false => source.splits.as_slice().into(),
@@ -129,20 +129,14 @@ impl ScanExec {
 /// The size of the files under a plan.
 pub fn bytes_scanned_by(plan: &dyn ExecutionPlan) -> u64 {
     let below = || plan.children().into_iter().map(|input| bytes_scanned_by(&**input)).sum();
-    plan.downcast_ref::<ScanExec>().map_or_else(below, |scan| scan.source.bytes())
+    plan.downcast_ref::<ScanExec>().map_or_else(below, |scan| scan.source.size.1)
 }
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
-        let Source { table, splits, .. } = &*self.source;
-        let files = splits.iter().filter(|split| split.range.start == 0).count();
+        let Source { table, size: (files, bytes), .. } = &*self.source;
         let columns: Vec<_> = self.output.schema.fields().iter().map(|field| field.name().as_str()).collect();
-        write!(
-            out,
-            "ScanExec: {table}, files={files}, bytes={}, columns=[{}]",
-            self.source.bytes(),
-            columns.join(", ")
-        )?;
+        write!(out, "ScanExec: {table}, files={files}, bytes={bytes}, columns=[{}]", columns.join(", "))?;
         self.filters.iter().try_for_each(|filter| write!(out, ", filter={}", filter.predicate))
     }
 }

@@ -58,7 +58,9 @@ impl Filter {
     /// The predicate's columns are found in `table` by name.
     pub fn new(predicate: Arc<dyn PhysicalExpr>, table: &Schema) -> Result<Self> {
         let positions = collect_columns(&predicate).into_iter().map(|column| table.index_of(column.name()));
-        let inputs = Columns::of(table, positions.collect::<Result<_, _>>()?)?;
+        let mut positions = positions.collect::<Result<Vec<_>, _>>()?;
+        positions.sort_unstable();
+        let inputs = Columns::of(table, positions)?;
         let kind =
             if predicate.exists(|part| Ok(part.is::<ScalarFunctionExpr>()))? { Kind::Delicate } else { Kind::Plain };
         let predicate = reassign_expr_columns(predicate, &inputs.schema)?;

@@ -80,6 +80,8 @@ struct Source {
     /// For each partition column, its value in each folder.
     partition_values: Vec<ArrayRef>,
     splits: Vec<Split>,
+    /// How many files the whole scan reads, and their bytes. A worker has only some of the splits.
+    size: (usize, u64),
     options: Options,
 }
 
@@ -108,18 +110,14 @@ impl TableFiles {
             splits.extend(files.into_iter().flat_map(|file| Split::all(file, number, &layouts[&storage])));
         }
         let columns = ScanColumn::all(table).map(|(_, ty, origin)| (origin, ty)).collect();
-        let source = Source { table: table.name.to_string(), schema, columns, partition_values, splits, options };
+        let files = splits.iter().filter(|split| split.range.start == 0).count();
+        let size = (files, splits.iter().map(|split| split.range.end - split.range.start).sum());
+        let source = Source { table: table.name.to_string(), schema, columns, partition_values, splits, size, options };
         Ok(Self { source: Arc::new(source) })
     }
 
     pub fn bytes(&self) -> u64 {
-        self.source.bytes()
-    }
-}
-
-impl Source {
-    fn bytes(&self) -> u64 {
-        self.splits.iter().map(|split| split.range.end - split.range.start).sum()
+        self.source.size.1
     }
 }
 

@@ -29,6 +29,7 @@ pub struct PortableScan {
     layouts: Vec<Arc<FolderLayout>>,
     /// Each with the numbers of its folder and of its layout.
     splits: Vec<(Arc<DataFile>, Range<u64>, usize, usize)>,
+    size: (usize, u64),
     projection: Vec<usize>,
     /// How many of the values are filters. The rest are hints.
     filters: usize,
@@ -57,6 +58,7 @@ impl PortableScan {
             partition_values: packed.collect::<Result<_, _>>()?,
             layouts,
             splits,
+            size: scan.source.size,
             projection: scan.output.positions.clone(),
             filters: scan.filters.len(),
             limit: scan.limit,
@@ -76,6 +78,7 @@ impl PortableScan {
             columns: self.columns,
             partition_values: self.partition_values.iter().map(|Packed(values)| values.column(0).clone()).collect(),
             splits: self.splits.into_iter().map(split).collect(),
+            size: self.size,
             options: options.clone(),
         });
         let (splits, hints) = (source.splits.as_slice().into(), values.split_off(self.filters));

@@ -50,6 +50,22 @@ pub fn forget_under_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Re
     plan.transform_up(hide).data()
 }
 
+/// A window refuses input that it cannot see to be sorted, and what is known of rows does not pass from worker to worker.
+pub fn forget_under_windows(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+    let hide = |node: Arc<dyn ExecutionPlan>| match node.children()[..] {
+        [input] if is_window(&*node) && !is_window(&**input) => {
+            let hidden = operator::physical(Arc::new(Forget), input.clone());
+            replace_children_if_necessary(node.clone(), vec![hidden]).map(Transformed::yes)
+        }
+        _ => Ok(Transformed::no(node)),
+    };
+    plan.transform_up(hide).data()
+}
+
+fn is_window(plan: &dyn ExecutionPlan) -> bool {
+    plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>()
+}
+
 fn join_type(plan: &dyn ExecutionPlan) -> Option<JoinType> {
     let hashed = plan.downcast_ref::<HashJoinExec>().map(|join| *join.join_type());
     let looped = || plan.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type());
@@ -71,7 +87,7 @@ fn has_computed_constant(input: &Arc<dyn ExecutionPlan>) -> bool {
 
 /// The sorts that windows need are added later.
 fn sorts(plan: &dyn ExecutionPlan) -> bool {
-    plan.is::<SortExec>() || plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>()
+    plan.is::<SortExec>() || is_window(plan)
 }
 
 #[derive(Debug)]

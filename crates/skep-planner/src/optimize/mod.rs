@@ -48,9 +48,9 @@ use join_order::order_joins;
 pub use key_sets::KeyCollector;
 use list_files::list_files;
 pub use pace::Pace;
-pub use small_batches::SmallBatches;
 use share::share_repeats;
 pub use share::without_sharing;
+pub use small_batches::SmallBatches;
 use totals::{fence_totals, group_once, remove_fences};
 
 pub struct Optimized {
@@ -127,6 +127,7 @@ pub fn shaping_rules(machines: usize) -> Rules {
     rules.retain(|rule| ![&unwanted[..], &unsound, &finishing].concat().contains(&rule.name()));
     if machines > 1 {
         rules.insert(1, Arc::new(Rule("DealOutJoins", join_mode::deal_out_joins)));
+        rules.insert(1, Arc::new(Rule("ForgetUnderWindows", forget::forget_under_windows)));
     }
     // It is there twice, and the second finds all that the first would.
     let _ = rules.iter().position(|rule| rule.name() == "ProjectionPushdown").map(|at| rules.remove(at));
