@@ -11,12 +11,12 @@ USER 10000:10000
 # /local is what LOAD DATA LOCAL may reach.
 WORKDIR /local
 VOLUME /data
-EXPOSE 10000 10001 10002
+EXPOSE 10000 10001 10002 10003
 # The server does not start until SKEP_AUTH or --auth says who may log in.
 # With passwords or TLS, give SKEP_HEALTH_URL the options that they need.
 ENV USER=skep HOME=/home/skep SKEP_DATA_DIR=/data SKEP_BIND=0.0.0.0 \
     SKEP_HEALTH_URL=jdbc:hive2://127.0.0.1:10000/default
-HEALTHCHECK --interval=10s --timeout=5s CMD skepline -u "$SKEP_HEALTH_URL" --silent -e "SELECT 1" || exit 1
+HEALTHCHECK --interval=3s --timeout=5s --retries=10 CMD skepline -u "$SKEP_HEALTH_URL" --silent -e "SELECT 1" || exit 1
 ENTRYPOINT ["skep"]
 CMD ["serve"]
 

@@ -3,11 +3,8 @@ import shutil
 
 import pytest
 
-from seaweed import KEYS, Seaweed
-
-
-@pytest.fixture(scope="session")
 from cluster import EVERYTHING, Cluster
+from seaweed import KEYS, Seaweed
 from server import Server
 from terminal import Terminal
 

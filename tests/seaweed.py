@@ -17,6 +17,15 @@ KEYS = {"AWS_ACCESS_KEY_ID": "skep-test-id", "AWS_SECRET_ACCESS_KEY": "skep-test
 READ_ONLY_KEYS = {"AWS_ACCESS_KEY_ID": "skep-reader-id", "AWS_SECRET_ACCESS_KEY": "skep-reader-secret"}
 
 
+def from_conda(package: str, program: str) -> str:
+    script = Path(__file__).parent.parent / "scripts/conda-program"
+    return subprocess.check_output([script, package, program], text=True).strip()
+
+
+def weed() -> str:
+    return from_conda("seaweedfs=4.18", "weed")
+
+
 def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
@@ -26,8 +35,6 @@ class Seaweed:
     """`weed server` with its data in `folder`, and one bucket. skep reaches it with `KEYS` and `--s3-endpoint`."""
 
     def __init__(self, folder: Path, bucket: str = "lake") -> None:
-        script = Path(__file__).parent.parent / "scripts/seaweedfs"
-        weed = subprocess.run([script], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
         folder.mkdir(parents=True, exist_ok=True)
         # The methods below send no keys.
         anyone = {"name": "anonymous", "actions": ["Admin"]}
@@ -50,7 +57,7 @@ class Seaweed:
         }
         self.log = folder / "weed.log"
         with self.log.open("w") as log:
-            command = [weed, "-logtostderr", "server", *(f"-{name}={value}" for name, value in flags.items())]
+            command = [weed(), "-logtostderr", "server", *(f"-{name}={value}" for name, value in flags.items())]
             self.process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self.port = ports["s3.port"]
         self.endpoint = f"http://{HOST}:{self.port}"

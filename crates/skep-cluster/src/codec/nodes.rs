@@ -87,12 +87,15 @@ pub fn with_nullable_casts(plan: Plan) -> Result<Plan> {
         let Some(projection) = node.downcast_ref::<ProjectionExec>() else { return Ok(Transformed::no(node)) };
         let columns = projection.input().schema();
         let nullable = |value: PhysicalExprRef| match value.downcast_ref::<CastExpr>() {
-            Some(cast) if cast.expr().data_type(&columns)? == *cast.cast_type() && cast.target_field().is_nullable() => {
+            Some(cast)
+                if cast.expr().data_type(&columns)? == *cast.cast_type() && cast.target_field().is_nullable() =>
+            {
                 Ok(Transformed::yes(Arc::new(TryCastExpr::new(cast.expr().clone(), cast.cast_type().clone())) as _))
             }
             _ => Ok(Transformed::no(value)),
         };
-        let values = projection.expr().iter().map(|it| Ok((it.expr.clone().transform_up(nullable)?.data, it.alias.clone())));
+        let values =
+            projection.expr().iter().map(|it| Ok((it.expr.clone().transform_up(nullable)?.data, it.alias.clone())));
         let values = values.collect::<Result<Vec<_>>>()?;
         Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(values, projection.input().clone())?) as Plan))
     };
