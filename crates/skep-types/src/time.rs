@@ -25,12 +25,6 @@ pub fn to_date_time(nanos: i128) -> Option<NaiveDateTime> {
     Some(to_date(seconds.div_euclid(86_400).try_into().ok()?)?.and_time(time))
 }
 
-#[inline]
-pub fn from_date_time(time: NaiveDateTime) -> i128 {
-    let instant = time.and_utc();
-    i128::from(instant.timestamp()) * SECOND + i128::from(instant.timestamp_subsec_nanos())
-}
-
 /// Whole seconds, rounded down, and the nanoseconds after them.
 #[inline]
 pub fn split_seconds(nanos: i128) -> (i64, u32) {
