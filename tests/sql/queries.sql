@@ -201,3 +201,14 @@ SELECT name FROM staff ORDER BY name;
 --! hive.strict.checks.orderby.no.limit
 SELECT name FROM staff, teams;
 --! hive.strict.checks.cartesian.product
+
+-- The optimizer keeps a NULL unknown where it could merge two lists or cancel two operands.
+CREATE TABLE maybe AS SELECT * FROM (VALUES (1 AS n, -0.0D AS zero), (NULL, NULL)) t;
+SELECT n FROM maybe WHERE n NOT IN (1, 2) OR n NOT IN (3, 4);
+--> 1
+SELECT n FROM maybe WHERE NOT ((n = 1 OR n = 2) AND (n = 3 OR n = 4));
+--> 1
+SELECT n FROM maybe WHERE n IN (1, 2) AND n NOT IN (3, NULL);
+SELECT n IN (1, 2) AND n IN (3, 4), n ^ n, zero IN (0, 1, 2, 3) FROM maybe ORDER BY n LIMIT 2;
+--> false | 0 | true
+--> NULL | NULL | NULL

@@ -60,13 +60,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .written("a & b"),
     scalar("|(INTEGER a, INTEGER b)", "Bitwise or.", |call, context| bitwise(call, Operator::BitwiseOr, context))
         .written("a | b"),
-    scalar("^(INTEGER a, INTEGER b)", "Bitwise exclusive or.", |call, context| {
-        bitwise(call, Operator::BitwiseXor, context)
-    })
-    .written("a ^ b"),
-    scalar("~(INTEGER a)", "Every bit reversed.", |call, context| {
+    scalar("^(INTEGER a, INTEGER b)", "Bitwise exclusive or.", exclusive_or).written("a ^ b"),
+    scalar("~(INTEGER a)", "Every bit reversed.", |mut call, context| {
         let ones = cast(Typed::int(-1), call.ty(0), context)?;
-        bitwise(call.or_default(1, ones), Operator::BitwiseXor, context)
+        crate::call("^", vec![call.take(0), ones], context)
     })
     .written("~a"),
     scalar("shiftleft(INTEGER a, INT bits)", "The bits moved left.", |call, context| {
@@ -152,6 +149,13 @@ fn dividing<T: ArrowPrimitiveType>(inputs: &Inputs, divide: impl Fn(T::Native, T
 fn bitwise(call: Call, operator: Operator, context: &Context) -> Result<Typed> {
     let (call, ty) = call.unify(0..2, common_type, context)?;
     Ok(native(call, operator, ty))
+}
+
+/// Not DataFusion's operator: its optimizer takes `a ^ a` for 0, also where `a` is NULL.
+fn exclusive_or(call: Call, context: &Context) -> Result<Typed> {
+    let (call, ty) = call.unify(0..2, common_type, context)?;
+    let call = call.cast_all(&BigInt, context)?;
+    cast(call.kernel(BigInt, |inputs| Ok(Arc::new(inputs.zip::<Int64Type>(|a, b| a ^ b))))?, &ty, context)
 }
 
 fn shift(call: Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64, context: &Context) -> Result<Typed> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use skep_types::HiveType::{self, *};
 use skep_types::coerce::{comparison_type, decimal_digits};
@@ -153,6 +154,10 @@ fn is_in(mut call: Call, context: &Context) -> Result<Typed> {
         // Text that is no value of the type equals none, and does not make NOT IN unknown.
         if is_text && item.constant().is_some_and(|value| value.is_null()) {
             continue;
+        }
+        // A list is searched by a number's bits, which would tell -0.0 from 0.0.
+        if let Some(ScalarValue::Float32(Some(0.0)) | ScalarValue::Float64(Some(0.0))) = item.constant() {
+            lists.entry(item.ty.clone()).or_default().push(crate::call("negative", vec![item.clone()], context)?.expr);
         }
         lists.entry(if item.ty.is_text() { String } else { item.ty }).or_default().push(item.expr);
     }

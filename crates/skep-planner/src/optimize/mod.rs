@@ -10,6 +10,7 @@ mod key_sets;
 mod list_files;
 mod pace;
 mod share;
+mod simplify;
 mod small_batches;
 mod totals;
 
@@ -29,7 +30,6 @@ use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::propagate_empty_relation::PropagateEmptyRelation;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::push_down_limit::PushDownLimit;
-use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
@@ -62,7 +62,7 @@ pub struct Optimized {
 
 static PUSH_FILTERS_DOWN: LazyLock<Optimizer> = LazyLock::new(|| {
     Optimizer::with_rules(vec![
-        Arc::new(SimplifyExpressions::new()),
+        Arc::new(simplify::Simplify),
         Arc::new(ExtractEquijoinPredicate::new()),
         Arc::new(EliminateOuterJoin::new()),
         Arc::new(PushDownFilter::new()),
