@@ -66,6 +66,7 @@ class Seaweed:
         self.wait_until_writable()
 
     def wait_until_writable(self) -> None:
+        """A later write may still be held up until the server is about 15 seconds old."""
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(requests.RequestException):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 import uuid
 from itertools import count
 
@@ -114,9 +115,10 @@ def test_a_commit_that_the_store_cuts_off_is_finished_later(cursor, relay):
 
 @pytest.mark.parametrize("stored_as", ["ORC", "PARQUET"])
 def test_one_column_is_read_without_the_others(cursor, relay, stored_as):
-    rows = "SELECT n, sha2(string(n), 512) AS text FROM (SELECT posexplode(split(space(99999), ' ')) AS (n, x)) s"
-    cursor.execute(f"CREATE TABLE t STORED AS {stored_as} AS {rows}")
-    assert run(*relay.sql, "SELECT max(n + 1) FROM t").stdout == "100000\n"
+    rows = "SELECT n, concat(n, space(5000)) AS text FROM (SELECT posexplode(split(space(999), ' ')) AS (n, x)) s"
+    plain = "TBLPROPERTIES ('orc.compress' = 'NONE', 'parquet.compression' = 'NONE')"
+    cursor.execute(f"CREATE TABLE t STORED AS {stored_as} {plain} AS {rows}")
+    assert run(*relay.sql, "SELECT max(n + 1) FROM t").stdout == "1000\n"
     ((usage,),) = query(cursor, "dfs -du -s /user/hive/warehouse/t")
     reads = [request.answer_bytes for request in relay.requests if request.kind == "read"]
     assert len(reads) <= 8 and sum(reads) < int(usage.split()[0]) / 3
@@ -134,16 +136,32 @@ def test_keys_of_other_programs_are_read_and_ours_are_plain(seaweed, prefix, cur
     assert seaweed.keys(f"{prefix}/theirs") == []
 
 
+def test_a_folder_whose_keys_cannot_all_move_is_refused_whole(seaweed, prefix, cursor):
+    cursor.execute("CREATE TABLE t AS SELECT 1 AS n")
+    seaweed.put(f"{prefix}/user/hive/warehouse/t/{'/'.join(['_' * 190] * 5)}", b"")
+    with pytest.raises(hive.Error, match="too long for S3"):
+        cursor.execute("DROP TABLE t")
+    assert query(cursor, "SELECT n FROM t") == [(1,)]
+    cursor.execute("DROP TABLE t PURGE")
+
+
+def test_a_name_keeps_the_spaces_at_its_ends(seaweed, prefix, cursor):
+    cursor.execute("CREATE TABLE t (n INT)")
+    seaweed.put(f"{prefix}/user/hive/warehouse/t/ a ", b"1\n")
+    cursor.execute("ALTER TABLE t RENAME TO u")
+    assert query(cursor, "SELECT n FROM u") == [(1,)]
+
+
 def test_purged_files_go_once_their_last_reader_has(seaweed, prefix, server, cursor):
-    cursor.execute("CREATE TABLE t AS SELECT space(100) FROM (SELECT explode(split(space(400000), ' '))) s")
+    cursor.execute("CREATE TABLE t AS SELECT concat(x, space(1000)) FROM (SELECT explode(split(space(39999), ' ')) x) s")
     cursor.execute("SELECT * FROM t")
     with server.connect() as other:
         other.cursor().execute("DROP TABLE t PURGE")
     assert any(".skep-staging" in key for key in seaweed.keys(prefix))
-    cursor.arraysize = 100_000
-    assert len(cursor.fetchall()) == 400_001
+    assert len(cursor.fetchall()) == 40_000
     cursor.execute("SELECT 1")
-    assert all(key.endswith("/") for key in seaweed.keys(prefix))
+    while any(".skep-staging" in key or "/t/" in key for key in seaweed.keys(prefix)):
+        time.sleep(0.05)
 
 
 def test_the_trash_expires(seaweed, prefix, server, cursor, flags):

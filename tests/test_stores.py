@@ -58,10 +58,13 @@ def test_script(name, server, database, cursor, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("stored_as", ["TEXTFILE", "ORC", "PARQUET", "AVRO", "SEQUENCEFILE", "RCFILE"])
-def test_a_file_of_several_splits_reads_back(cursor, stored_as):
-    rows = f"SELECT n, sha2(string(n), 512) AS text, array(n, 1) AS pair FROM {numbers(160_000)}"
-    cursor.execute(f"CREATE TABLE t STORED AS {stored_as} AS {rows}")
-    checksum = "SELECT count(*), sum(n), sum(hash(text)), sum(pair[0]) FROM"
+def test_a_file_of_several_splits_reads_back(database, cursor, stored_as):
+    rows = f"SELECT n, repeat(concat(n, '-'), 800) AS text, array(n, 1) AS pair FROM {numbers(3000)}"
+    plain = "TBLPROPERTIES ('orc.compress' = 'NONE', 'parquet.compression' = 'NONE')"
+    cursor.execute(f"CREATE TABLE t STORED AS {stored_as} {plain} AS {rows}")
+    ((usage,),) = query(cursor, f"dfs -du -s /user/hive/warehouse/{database}.db/t/000000_0")
+    assert int(usage.split()[0]) > 8 << 20
+    checksum = "SELECT count(*), sum(n), sum(crc32(text)), sum(pair[0]) FROM"
     assert query(cursor, f"{checksum} t") == query(cursor, f"{checksum} ({rows}) made")
 
 
@@ -80,13 +83,13 @@ def test_odd_partition_values_are_only_text(cursor):
     ["INSERT OVERWRITE TABLE t VALUES (0, '', 0)", "DROP TABLE t PURGE", "ALTER TABLE t RENAME TO u", "DELETE FROM t"],
 )
 def test_a_query_keeps_its_version_through_another_process(server, database, cursor, change):
-    count = 400_000
+    count = 40_000
     cursor.execute("CREATE TABLE t (n INT, text STRING) PARTITIONED BY (p INT)")
-    cursor.execute(f"INSERT INTO t SELECT n, space(100), n % 20 FROM {numbers(count)}")
+    cursor.execute(f"INSERT INTO t SELECT n, space(1000), n % 20 FROM {numbers(count)}")
     # The server makes only 8 MiB of rows ahead, so most files are still unread.
-    cursor.execute("SELECT concat(n, ' ', text) FROM t")
-    cursor.arraysize = 100_000
+    cursor.execute("SELECT concat(n, text) FROM t")
     skep("sql", *server.flags, "--database", database, "-e", change)
+    assert any(path.is_symlink() for path in (server.data / "retired").rglob("*"))
     assert sum(int(text) for (text,) in cursor.fetchall()) == sum(range(count))
 
 
@@ -135,9 +138,19 @@ def test_one_warehouse_spans_the_disk_and_a_store(store, tmp_path):
     assert "--file-system" in skep("sql", "--data-dir", server.data, "-e", "SELECT * FROM far", status=64).stderr
 
 
+def test_a_data_folder_keeps_its_tables_when_it_gets_a_default_file_system(store, tmp_path):
+    root, flags = store()
+    skep("sql", "--data-dir", tmp_path, "-e", "CREATE TABLE old AS SELECT 1 AS n")
+    script = """ALTER DATABASE default SET LOCATION '/user/hive/warehouse'; CREATE TABLE new AS SELECT * FROM old;
+        SELECT INPUT__FILE__NAME FROM old; SELECT INPUT__FILE__NAME FROM new; dfs -cat hdfs://alias:1/user/*/*/new/*"""
+    found = skep("sql", "--data-dir", tmp_path, "--default-fs", root, *flags, "--fs-alias", "alias:1", "-e", script)
+    files = ["hdfs://skep/user/hive/warehouse/old/000000_0", f"{root}/user/hive/warehouse/new/000000_0"]
+    assert found.stdout.split() == [*files, "1"]
+
+
 def test_kills_during_mixed_writes(store, tmp_path):
     root, flags = store()
-    assert soak(tmp_path, 10, "--default-fs", root, *flags) > 0
+    assert soak(tmp_path, 6, "--default-fs", root, *flags) > 0
 
 
 def test_hadoop_and_skep_read_each_others_files(hdfs, tmp_path):

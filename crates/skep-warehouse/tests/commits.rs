@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use skep_metastore::{Change, Database};
+use skep_metastore::{Change, Database, Durability, JournalEntry};
 use skep_types::Result;
 use skep_warehouse::*;
 
@@ -116,6 +116,22 @@ fn a_commit_that_cannot_be_finished_blocks_its_own_table_alone() {
     assert!(list(&warehouse, &Snapshot::new(&warehouse), "a").unwrap_err().message.contains("cannot be finished yet"));
     assert_eq!(read(&warehouse, "b"), "other");
     disk.die_after(1000);
+    assert_eq!(read(&warehouse, "a"), "new");
+}
+
+#[test]
+fn a_journal_entry_of_the_first_release_is_finished() {
+    let data = tempfile::tempdir().unwrap();
+    let warehouse = open(data.path(), Dying::new());
+    write(&warehouse, &["a"], "old", None).unwrap();
+    std::fs::create_dir(data.path().join("staging/dead")).unwrap();
+    std::fs::write(data.path().join("staging/dead/f"), "new").unwrap();
+    let steps = r#"[{"CreateFolder":"fs/user/hive/.Trash/x"},
+        {"Move":{"from":"fs/user/hive/warehouse/a/000000_0","to":"fs/user/hive/.Trash/x/000000_0"}},
+        {"Move":{"from":"staging/dead/f","to":"fs/user/hive/warehouse/a/000000_0"}}]"#;
+    let scope = vec!["hdfs://skep/user/hive/warehouse/a/".into()];
+    let entry = JournalEntry { id: "x".into(), owner: "dead".into(), scope, steps: steps.into() };
+    warehouse.metastore().apply(&[Change::PutJournalEntry(entry)], Durability::Synced).unwrap();
     assert_eq!(read(&warehouse, "a"), "new");
 }
 

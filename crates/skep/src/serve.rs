@@ -233,6 +233,9 @@ impl Serve {
             if roots.is_empty() { "none: name a folder with --local-root".to_owned() } else { roots.join(", ") };
         let mut text = format!("skep {} is ready\n", env!("CARGO_PKG_VERSION"));
         text += &format!("  Data folder  {}\n  Local files  {roots}\n", data.display());
+        for uri in skep_engine::StoreOptions::mounted() {
+            text += &format!("  File system  {uri}\n");
+        }
         let (ssl, scheme) = if self.tls_cert.is_some() { (";ssl=true", "https") } else { ("", "http") };
         let address = |listener: &TcpListener| {
             let address = listener.local_addr()?;

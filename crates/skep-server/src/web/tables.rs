@@ -25,9 +25,9 @@ pub async fn database(State(server): State<Arc<Server>>, Path(name): Path<String
         let database = metastore.database(&name)?.ok_or_else(missing)?;
         let mut tables = Vec::new();
         for (table, _) in metastore.table_names(&name)? {
-            tables.extend(metastore.table(&TableName { database: name.clone(), table })?.as_ref().map(summary));
+            tables.extend(metastore.table(&TableName { database: name.clone(), table })?.map(|it| summary(server, &it)));
         }
-        Ok(json(json!({"comment": database.comment, "location": database.location, "tables": tables})))
+        Ok(json(json!({"comment": database.comment, "location": database.location, "path": browsable(server, &database.location), "tables": tables})))
     })
     .await
 }
@@ -39,7 +39,7 @@ pub async fn table(State(server): State<Arc<Server>>, Path(name): Path<(String, 
             let is_partition = table.partition_columns.iter().any(|other| other.name == it.name);
             json!({"name": it.name, "type": it.ty.to_string(), "comment": it.comment, "partition": is_partition})
         };
-        let mut answer = summary(&table);
+        let mut answer = summary(server, &table);
         answer["columns"] = table.columns().map(column).collect();
         answer["ddl"] = skep_engine::create_statement_of(&table).into();
         answer["quotedName"] =
@@ -58,7 +58,9 @@ pub async fn files(State(server): State<Arc<Server>>, Path(name): Path<(String, 
             let found = warehouse.data_files(&warehouse.locate(location)?)?;
             let size: u64 = found.iter().map(|file| file.metadata.size()).sum();
             (files, bytes) = (files + found.len(), bytes + size);
-            Answer::Ok(json!({"location": location, "files": found.len(), "bytes": size}))
+            Answer::Ok(
+                json!({"location": location, "path": browsable(server, location), "files": found.len(), "bytes": size}),
+            )
         };
         if table.partition_columns.is_empty() && table.kind != TableKind::View {
             measure(&table.storage.location)?;
@@ -82,7 +84,13 @@ fn find(server: &Server, (database, table): (String, String)) -> Answer<Table> {
     table.ok_or_else(|| Failure::not_found(format!("Table not found {name}")))
 }
 
-fn summary(table: &Table) -> Value {
+/// Where the Files page has it. That shows only the default file system.
+fn browsable(server: &Server, uri: &str) -> Option<String> {
+    let location = server.engine.warehouse().locate(uri).ok()?;
+    location.short().starts_with('/').then(|| location.short().to_owned())
+}
+
+fn summary(server: &Server, table: &Table) -> Value {
     let kind = match table.kind {
         TableKind::Managed => "Managed",
         TableKind::External => "External",
@@ -101,6 +109,7 @@ fn summary(table: &Table) -> Value {
         "kind": kind,
         "format": format,
         "location": storage.map(|storage| &storage.location),
+        "path": storage.and_then(|storage| browsable(server, &storage.location)),
         "owner": table.owner,
         "created": table.created * 1000,
         "comment": table.properties.get("comment"),

@@ -71,7 +71,11 @@ impl Store for NameNode {
             file = wait(async move { file.write_bytes(part).await.map(|_| file) })?;
         }
         wait(async move {
-            file.hsync().await?;
+            match file.hsync().await {
+                // Hadoop's own client does not sync these either.
+                Err(HdfsError::OperationFailed(reason)) if reason.contains("erasure-coded") => {}
+                synced => synced?,
+            }
             file.close().await
         })
     }

@@ -41,6 +41,10 @@ pub(crate) trait Store: Send + Sync {
     fn remove(&self, path: &str) -> io::Result<()>;
     /// Whether entries may be added to the folder and removed from it.
     fn check_writable(&self, folder: &str) -> io::Result<()>;
+    /// Whether all that is in the folder can go to `to`.
+    fn check_movable(&self, _folder: &str, _to: &str) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The stores that a process may reach.
@@ -80,6 +84,11 @@ impl StoreOptions {
         // The innermost root of a path is its own.
         roots.sort_by_key(|root| std::cmp::Reverse(root.uri.len()));
         ROOTS.set(roots).map_err(|_| Error::internal("the stores are mounted twice"))
+    }
+
+    /// What this process may reach, for people to read.
+    pub fn mounted() -> impl Iterator<Item = String> {
+        roots().iter().map(|root| format!("{}{}", root.uri, if root.is_default { " (the default)" } else { "" }))
     }
 }
 
@@ -150,6 +159,14 @@ pub(crate) fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
 /// Of a folder in a store.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<(String, Metadata)>> {
     of(folder)?.map_or(Ok(vec![]), |(store, folder)| store.list(folder))
+}
+
+pub(crate) fn check_writable(folder: &Path) -> io::Result<()> {
+    of(folder)?.map_or(Ok(()), |(store, folder)| store.check_writable(folder))
+}
+
+pub(crate) fn check_movable(folder: &Path, to: &Path) -> io::Result<()> {
+    of(folder)?.zip(of(to)?).map_or(Ok(()), |((store, folder), (_, to))| store.check_movable(folder, to))
 }
 
 /// Refuses a URI that its store could not hold, even in the trash.

@@ -3,7 +3,7 @@
 //! A folder exists while a key starts with its name and a `/`. An empty one has the key that is just that, as Hadoop
 //! and the consoles make it. Only listings by `/` are used, since in others such a key looks like an empty file.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -27,6 +27,7 @@ use crate::staging::STAGING_PREFIX;
 use crate::{FileIdentity, Metadata, OpenFile};
 
 const PART_BYTES: u64 = 8 << 20;
+const MAX_KEY_BYTES: usize = 1024;
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 3;
 /// The most that S3 copies in one request.
@@ -42,10 +43,23 @@ pub struct Bucket {
     clients: [OnceLock<Result<AmazonS3, String>>; 2],
 }
 
+/// All that is at and under a folder.
+struct Tree {
+    /// The folders, the outermost first.
+    levels: Vec<Vec<String>>,
+    /// With their sizes.
+    files: Vec<(String, u64)>,
+}
+
 impl Bucket {
     pub fn new(name: &str, options: &StoreOptions) -> Result<Self> {
         let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
-        let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_allow_http(true).with_retry(retry);
+        // As `from_env` does, but a variable that is empty counts as unset.
+        let names =
+            std::env::vars_os().filter_map(|(name, _)| name.into_string().ok().filter(|it| it.starts_with("AWS_")));
+        let settings = names.filter_map(|name| name.to_lowercase().parse().ok().zip(variable(&name)));
+        let builder = settings.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
+        let mut builder = builder.with_bucket_name(name).with_allow_http(true).with_retry(retry);
         if let Some(endpoint) = &options.s3_endpoint {
             if !["http://", "https://"].iter().any(|scheme| endpoint.starts_with(scheme)) || endpoint.contains('@') {
                 return Err(Error::semantic("--s3-endpoint must be http://HOST[:PORT] or https://HOST[:PORT]"));
@@ -84,8 +98,7 @@ impl Bucket {
         self.clients[usize::from(is_large)].get_or_init(build).clone().map_err(io::Error::other)
     }
 
-    /// The folders at and under this one, level by level, and the files with their sizes.
-    fn tree(&self, folder: &str) -> io::Result<(Vec<Vec<String>>, Vec<(String, u64)>)> {
+    fn tree(&self, folder: &str) -> io::Result<Tree> {
         let (mut levels, mut files) = (vec![], vec![]);
         let mut level = vec![folder.to_owned()];
         while !level.is_empty() {
@@ -98,11 +111,11 @@ impl Bucket {
             }
             levels.push(std::mem::replace(&mut level, below));
         }
-        Ok((levels, files))
+        Ok(Tree { levels, files })
     }
 
     /// The innermost first, for the servers that keep real folders.
-    fn delete_tree(&self, levels: &[Vec<String>], files: &[(String, u64)]) -> io::Result<()> {
+    fn delete_tree(&self, Tree { levels, files }: &Tree) -> io::Result<()> {
         self.delete(files.iter().map(|(file, _)| key(file)))?;
         levels.iter().rev().try_for_each(|folders| self.delete(folders.iter().map(|folder| folder_key(folder))))
     }
@@ -154,7 +167,15 @@ impl Store for Bucket {
         let (client, folder) = (self.client(0)?, key(folder)?);
         wait(async move {
             let found = client.list_with_delimiter(Some(&folder)).await?;
-            let files = found.objects.iter().map(|file| (&file.location, metadata(file)));
+            let folders: HashSet<_> = found.common_prefixes.iter().collect();
+            let (twins, files): (Vec<_>, Vec<_>) =
+                found.objects.iter().partition(|file| folders.contains(&file.location));
+            // An empty one is how some programs mark the folder.
+            if let Some(twin) = twins.iter().find(|twin| twin.size > 0) {
+                let source = format!("{} is both a file and a folder", twin.location).into();
+                return Err(object_store::Error::Generic { store: "S3", source });
+            }
+            let files = files.into_iter().map(|file| (&file.location, metadata(file)));
             let entries = files.chain(found.common_prefixes.iter().map(|inner| (inner, Metadata::FOLDER)));
             let inside = entries.filter(|(key, _)| **key != folder);
             Ok(inside.filter_map(|(key, metadata)| Some((key.filename()?.to_owned(), metadata))).collect())
@@ -195,11 +216,11 @@ impl Store for Bucket {
         if source.is_file() {
             return self.copy_any_size(from, to, source.size()).and_then(|()| self.delete([key(from)]));
         }
-        let (levels, files) = self.tree(from)?;
+        let tree = self.tree(from)?;
         let moved = |path: &str| format!("{to}{}", &path[from.len()..]);
-        side_by_side(&levels.concat(), |folder| self.create_folder(&moved(folder)))?;
-        side_by_side(&files, |(file, size)| self.copy_any_size(file, &moved(file), *size))?;
-        self.delete_tree(&levels, &files)
+        side_by_side(&tree.levels.concat(), |folder| self.create_folder(&moved(folder)))?;
+        side_by_side(&tree.files, |(file, size)| self.copy_any_size(file, &moved(file), *size))?;
+        self.delete_tree(&tree)
     }
 
     fn copy(&self, from: &str, to: &str, size: u64) -> io::Result<bool> {
@@ -214,13 +235,23 @@ impl Store for Bucket {
         if self.metadata(path)?.is_some_and(|found| found.is_file()) {
             return self.delete([key(path)]);
         }
-        self.tree(path).and_then(|(levels, files)| self.delete_tree(&levels, &files))
+        self.delete_tree(&self.tree(path)?)
     }
 
     /// Only trying tells.
     fn check_writable(&self, folder: &str) -> io::Result<()> {
         let probe = key(&format!("{folder}/{STAGING_PREFIX}probe"))?;
         self.put(probe.clone(), Bytes::new()).and_then(|()| self.delete([Ok(probe)]))
+    }
+
+    /// Other programs can write keys that no path names, such as `a//b`, or that have no room to grow.
+    fn check_movable(&self, folder: &str, to: &str) -> io::Result<()> {
+        let tree = self.tree(folder)?;
+        let mut paths = tree.levels.iter().flatten().chain(tree.files.iter().map(|(file, _)| file));
+        match paths.find(|path| to.len() + path.len() - folder.len() >= MAX_KEY_BYTES) {
+            Some(path) => Err(io::Error::other(format!("the key {path} would become too long for S3"))),
+            None => Ok(()),
+        }
     }
 }
 

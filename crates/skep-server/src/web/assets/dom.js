@@ -71,11 +71,10 @@ export function visible(text) {
   return text.split(/([\x00-\x1f\x7f\ufeff])/).map((part, at) => (at % 2 ? h("span.control", name(part)) : part));
 }
 
-/** Only the namespace can be browsed. */
-export function folderLink(uri, text) {
-  const path = uri?.match(/^hdfs:\/\/skep(.*)/s)?.[1];
-  if (path === undefined) return text ?? uri;
-  return h("a", { href: href("files", ...path.split("/").filter(Boolean)) }, text ?? (path || "/"));
+/** Only a location that has a path can be browsed. */
+export function folderLink({ location, path }, text) {
+  if (!path) return text ?? location;
+  return h("a", { href: href("files", ...path.split("/").filter(Boolean)) }, text ?? path);
 }
 
 export const number = (value) => value.toLocaleString("en-US");

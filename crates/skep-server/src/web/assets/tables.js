@@ -21,7 +21,7 @@ async function databasePage(name, signal) {
     if (table.location) sizes.push([table.name, cells]);
     const link = h("a", { href: href("tables", name, table.name) }, table.name);
     const format = tag(table.format ?? "VIEW");
-    return [[link, table.comment && h("small", table.comment)], table.kind, format, folderLink(table.location, cells[0]), cells[1]];
+    return [[link, table.comment && h("small", table.comment)], table.kind, format, folderLink(table, cells[0]), cells[1]];
   };
   const tables = list(["Name.main", "Kind.wide", "Format", "Files.number.wide", "Size.number"], database.tables.map(row));
   measure(name, sizes, signal);
@@ -30,7 +30,7 @@ async function databasePage(name, signal) {
   const none = empty("No tables yet. Create one in the ", h("a", { href: href("sql") }, "SQL box"), ".");
   return h("div.split", h("aside", h("h2", "Databases"), names.map(link)), h("div.page", [
     heading(h("h1", name)),
-    facts({ Comment: database.comment, Folder: folderLink(database.location) }),
+    facts({ Comment: database.comment, Folder: folderLink(database) }),
     card("Tables", count(database.tables.length, "table"), database.tables.length ? tables : none),
   ]));
 }
@@ -70,7 +70,7 @@ async function tablePage(names, signal) {
       Files: measured((held) => number(held.files)),
       Owner: table.owner,
       Created: time(table.created),
-      Folder: folderLink(table.location),
+      Folder: folderLink(table),
     }),
     isPartitioned ? h("div.pair", columns, later(holdings.then(partitions))) : columns,
     card("Sample", `Up to ${SAMPLE_ROWS} rows`, later(sample(select(SAMPLE_ROWS), signal))),
@@ -79,7 +79,7 @@ async function tablePage(names, signal) {
 }
 
 function partitions({ partitionCount, partitions }) {
-  const row = (it) => [folderLink(it.location, it.name), number(it.files), size(it.bytes)];
+  const row = (it) => [folderLink(it, it.name), number(it.files), size(it.bytes)];
   const some = partitions.length < partitionCount ? `The first ${partitions.length} of ` : "";
   const rows = list(["Name.main", "Files.number", "Size.number"], partitions.map(row));
   return card("Partitions", some + count(partitionCount, "partition"), partitionCount ? rows : empty("None yet"));

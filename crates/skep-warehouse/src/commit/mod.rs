@@ -7,22 +7,22 @@
 //!
 //! A commit that is a single move, such as a small INSERT, is atomic by itself and skips the journal.
 
+mod finish;
+mod removal;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::Access;
-use skep_metastore::{Change, Durability, JournalEntry};
+use skep_metastore::Change;
 use skep_types::{Error, Result};
 
-use crate::file_system::{Doing, side_by_side, sync_all};
-use crate::journal::{Step, encode};
-use crate::location::TRASH_FOLDER;
+use crate::file_system::{Doing, sync_all};
+use crate::journal::Step;
 use crate::lock::domain;
-use crate::snapshot::Readers;
-use crate::staging::{STAGING_PREFIX, same_device};
+use crate::staging::same_device;
 use crate::survey::Survey;
-use crate::warehouse::unique_name;
 use crate::{Entry, Location, Lock, Staging, Warehouse, store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,150 +174,6 @@ impl Commit<'_> {
         self.move_in(&near, &target)
     }
 
-    /// Moves a file or folder to where nothing is.
-    pub fn rename(&mut self, from: &Location, to: &Location) -> Result<()> {
-        if from.contains(to) {
-            return Err(Error::execution(format!("Cannot move {from} into itself")));
-        }
-        let readers = self.release(from)?;
-        self.add(from.path(), to)?;
-        if !store::lacks_rename(from.path()) || readers.is_empty() {
-            return self.retire(from, &readers, to.path(), false);
-        }
-        // Its readers could not tell the copy at `to` from a later file there, so they get one of their own.
-        let aside = self.place_aside(from)?;
-        self.entry(from)?.map(|entry| self.warehouse.copy_tree(&entry, &aside)).transpose()?;
-        self.retire(from, &readers, &aside, true)
-    }
-
-    /// Removes a file, or a folder with all in it. Does nothing if there is none.
-    pub fn remove(&mut self, location: &Location, removal: Removal) -> Result<()> {
-        if !self.exists(location)? {
-            return Ok(());
-        }
-        let readers = self.release(location)?;
-        let trash = self.warehouse.fixed_folder_for(location, TRASH_FOLDER);
-        if removal == Removal::Trash && !trash.contains(location) {
-            let to = self.place_in_trash(&trash, location)?;
-            if same_device(location.path(), trash.path()) {
-                if trash.is_remote() && self.trash_entries.insert(trash.join(&self.id)) {
-                    self.check_writable(&trash.join(&self.id))?;
-                }
-                if !store::lacks_rename(&to) {
-                    self.create_missing(to.parent().unwrap_or(&to)).doing("create", &trash)?;
-                }
-                self.push_move(location.path(), &to);
-                return self.retire(location, &readers, &to, false);
-            }
-            if let Some(entry) = self.warehouse.entry(location)?.filter(|_| self.lock.is_complete()) {
-                self.warehouse.file_system.create_folder(to.parent().unwrap_or(&to)).doing("create", &trash)?;
-                sync_all(&*self.warehouse.file_system, &self.warehouse.copy_tree(&entry, &to)?)?;
-                let above = to.ancestors().skip(1).take_while(|folder| folder.starts_with(trash.path()));
-                self.staged_folders.extend(above.map(Path::to_owned));
-            }
-        }
-        if store::lacks_rename(location.path()) && readers.is_empty() {
-            self.steps.push(Step::Remove(location.path().to_owned()));
-            return Ok(());
-        }
-        let aside = self.place_aside(location)?;
-        self.push_move(location.path(), &aside);
-        self.retire(location, &readers, &aside, true)
-    }
-
-    /// Removes what is in a folder, and creates the folder if there is none.
-    pub fn empty(&mut self, folder: &Location, removal: Removal) -> Result<()> {
-        self.warehouse.check_removable(folder)?;
-        self.create_folder(folder)?;
-        for name in self.survey.names(folder.path()).doing("list", folder)?.into_iter().flatten() {
-            let child = folder.join(&name.to_string_lossy());
-            if !child.name().starts_with(STAGING_PREFIX) && !self.is_removed(child.path()) {
-                self.remove(&child, removal)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes the changes, durably. An error means that nothing changed, unless it says otherwise.
-    pub fn finish(self) -> Result<()> {
-        let warehouse = self.warehouse;
-        self.apply()?;
-        warehouse.tidy_if_due();
-        Ok(())
-    }
-
-    fn apply(self) -> Result<()> {
-        match self.steps.len() {
-            _ if !self.lock.is_complete() => Err(Error::internal("a commit lacks one of its locks")),
-            0 if self.changes.is_empty() => Ok(()),
-            0 => self.warehouse.metastore.apply(&self.changes, Durability::Synced),
-            1 if !self.needs_journal && self.removed.is_empty() => self.finish_directly(),
-            _ => self.finish_through_journal(),
-        }
-    }
-
-    fn finish_directly(self) -> Result<()> {
-        if let Err(error) = self.warehouse.perform(&self.steps, None) {
-            // The move may have happened without being durable. No reader has seen it, since the lock is still ours.
-            for path in &self.added {
-                self.warehouse.file_system.remove(path).doing("undo the addition of", path.display())?;
-            }
-            return Err(error);
-        }
-        if let Err(error) = self.warehouse.metastore.apply(&self.changes, Durability::Deferred) {
-            tracing::warn!("statistics were not stored: {}", error.message);
-        }
-        Ok(())
-    }
-
-    fn finish_through_journal(mut self) -> Result<()> {
-        let Warehouse { metastore, file_system, process, .. } = &**self.warehouse;
-        self.staged_folders.sort();
-        self.staged_folders.dedup();
-        sync_all(&**file_system, &self.staged_folders)?;
-        side_by_side(&Vec::from_iter(BTreeSet::from_iter(self.to_check.values())), |folder| {
-            let found = store::of(folder);
-            found
-                .and_then(|found| found.map_or(Ok(()), |(store, inside)| store.check_writable(inside)))
-                .doing("write to", folder.display())
-        })?;
-        self.trash_entries.iter().try_for_each(|entry| self.warehouse.note_trash(entry))?;
-        let (id, owner, scope) = (self.id.clone(), process.clone(), self.lock.scope.iter().cloned().collect());
-        let entry = JournalEntry { id, owner, scope, steps: encode(&self.steps)? };
-        self.changes.push(Change::PutJournalEntry(entry.clone()));
-
-        // A transaction that reports failure may yet have reached the disk, so the files stay until that is known. One
-        // that found no room has not, and the room that they take is needed.
-        self.keep_staged(true);
-        if let Err(error) = metastore.apply(&self.changes, Durability::Synced) {
-            self.keep_staged(!skep_metastore::found_disk_full(&error));
-            return Err(error);
-        }
-
-        // Repeating the steps is harmless only while the names that removals moved to exist, and purged ones will not.
-        // A round could undo a later commit.
-        let may_repeat = self.purged.is_empty() && !self.steps.iter().any(Step::needs_rounds);
-        let durability = if may_repeat { Durability::Deferred } else { Durability::Synced };
-        let performed = self.warehouse.perform(&self.steps, Some(&entry));
-        performed.and_then(|()| metastore.apply(&[Change::DropJournalEntry(self.id.clone())], durability)).map_err(|error| {
-            Error::execution(format!(
-                "The change is committed, so do not repeat it; it will be finished when its files are next used. {}",
-                error.message
-            ))
-        })?;
-        self.staged.iter_mut().for_each(|staging| staging.keep = false);
-        drop(self.lock);
-        let purged: Vec<_> = self.purged.iter().map(|staging| staging.note().to_owned()).collect();
-        if let Err(error) = self.warehouse.discard_staged(&purged) {
-            tracing::warn!("{}", error.message);
-        }
-        Ok(())
-    }
-
-    fn keep_staged(&mut self, keep: bool) {
-        self.staged.iter_mut().chain(&mut self.purged).for_each(|staging| staging.keep = keep);
-    }
-
     fn uploaded(&self, staged: &Path) -> PathBuf {
         let mut uploads = self.uploads.iter();
         uploads
@@ -335,16 +191,6 @@ impl Commit<'_> {
         Ok(())
     }
 
-    /// A new path in the last of `purged`, to which the location can move.
-    fn place_aside(&mut self, location: &Location) -> Result<PathBuf> {
-        if !self.purged.last().is_some_and(|staging| same_device(staging.path(), location.path())) {
-            let staging = self.warehouse.stage_near(&location.parent().unwrap_or_else(|| location.clone()))?;
-            self.staged_folders.extend(staging.path().parent().map(Path::to_owned));
-            self.purged.push(staging);
-        }
-        Ok(self.purged.last().map(Staging::new_path).unwrap_or_default())
-    }
-
     /// As it is before any of the changes.
     pub fn entry(&self, location: &Location) -> Result<Option<Entry>> {
         if !location.is_remote() {
@@ -352,26 +198,6 @@ impl Commit<'_> {
         }
         let metadata = self.survey.metadata(location.path()).doing("read", location)?;
         Ok(metadata.map(|metadata| Entry { location: location.clone(), metadata }))
-    }
-
-    fn retire(&self, location: &Location, readers: &Readers, at: &Path, is_aside: bool) -> Result<()> {
-        let entry = if readers.is_empty() { None } else { self.entry(location)? };
-        entry.map_or(Ok(()), |entry| self.warehouse.retire(entry, readers, at, self.purged.last().filter(|_| is_aside)))
-    }
-
-    /// `<commit>/t` for a folder `t`, and `<commit>/t/f` for a file in it.
-    fn place_in_trash(&mut self, trash: &Location, location: &Location) -> Result<PathBuf> {
-        let names: Vec<_> = location.names().collect();
-        let own = if self.survey.is_folder(location.path()).doing("read", location)? { 1 } else { 2 };
-        let levels = own + names.iter().rev().skip(own - 1).take_while(|name| name.contains('=')).count();
-        let relative: PathBuf = names[names.len().saturating_sub(levels)..].iter().collect();
-        let mut place = trash.path().join(&self.id).join(&relative);
-        if self.added.contains(&place) || place.ancestors().any(|above| self.removed.contains(above)) {
-            place = trash.path().join(&self.id).join(unique_name()).join(&relative);
-        }
-        // Nothing else may go to this place or under it, which `removed` records as it does for any other.
-        self.removed.insert(place.clone());
-        Ok(place)
     }
 
     /// `a.txt`, or else `a_copy_1.txt` and so on, as in Hive. Bisects, since a table may have a copy for every INSERT.
@@ -400,28 +226,6 @@ impl Commit<'_> {
         }
         self.added.insert(to.path().to_owned());
         Ok(())
-    }
-
-    /// Returns the queries for which its files must be kept.
-    fn release(&mut self, location: &Location) -> Result<Readers> {
-        self.warehouse.check_removable(location)?;
-        self.lock.require(location);
-        self.check_writable(location)?;
-        let folder = location.parent().unwrap_or_else(|| location.clone());
-        if let Some(path) = location.on_disk() {
-            if path.is_dir() {
-                rustix::fs::access(path, Access::WRITE_OK).map_err(Into::into).doing("move", location)?;
-            }
-            if !same_device(folder.path(), path) && !path.is_symlink() {
-                return Err(Error::execution(format!("Cannot move {location}: it is a mount point")));
-            }
-        } else if store::lacks_rename(location.path()) && self.marked.insert(folder.clone()) {
-            // Without a mark of its own, the folder would go with the last thing in it.
-            self.steps.push(Step::CreateFolder(folder.path().to_owned()));
-        }
-        self.removed.insert(location.path().to_owned());
-        // A commit that lacks a lock will be listed again.
-        if self.lock.is_complete() { self.warehouse.readers_of(location) } else { Ok(Readers::new()) }
     }
 
     /// Finds out before the commit is decided what would stop it afterwards.
