@@ -153,7 +153,9 @@ def test_a_name_keeps_the_spaces_at_its_ends(seaweed, prefix, cursor):
 
 
 def test_purged_files_go_once_their_last_reader_has(seaweed, prefix, server, cursor):
-    cursor.execute("CREATE TABLE t AS SELECT concat(x, space(1000)) FROM (SELECT explode(split(space(39999), ' ')) x) s")
+    cursor.execute(
+        "CREATE TABLE t AS SELECT concat(x, space(1000)) FROM (SELECT explode(split(space(39999), ' ')) x) s"
+    )
     cursor.execute("SELECT * FROM t")
     with server.connect() as other:
         other.cursor().execute("DROP TABLE t PURGE")
