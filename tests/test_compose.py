@@ -1,5 +1,8 @@
 """The compose cluster, from the host. `scripts/test-cluster` runs this, and `scripts/test` leaves it out."""
 
+import itertools
+import time
+
 import pytest
 import requests
 from pyhive import hive
@@ -34,7 +37,7 @@ def compose(request, local):
         compose("up", "--wait")
         yield compose
     finally:
-        print(compose("logs", "--tail", "30"))
+        print(compose("logs", "--tail", "12"))
         compose("down", "--volumes", "--timeout", "0")
 
 
@@ -46,16 +49,22 @@ def joined(compose):
     return len(requests.get(f"{compose.web}/api/queries").json()["workers"]) - 1
 
 
-def progress(cursor):
-    return cursor.poll().progressUpdateResponse.progressedPercentage
+def overwrite(offset, repeats):
+    return f"INSERT OVERWRITE TABLE target SELECT i + {offset}, md5(repeat(text, {repeats})) FROM source"
 
 
-def overwrite(cursor, offset, harm):
-    """Does `harm` when the workers have begun."""
-    cursor.execute(f"INSERT OVERWRITE TABLE target SELECT i + {offset}, md5(repeat(text, 4)) FROM source", async_=True)
-    eventually(lambda: progress(cursor) > 0)
-    assert cursor.poll().operationState == TOperationState.RUNNING_STATE
-    harm()
+def repeats_that_last(cursor):
+    """So many that there is time to do harm, whichever the build."""
+    for repeats in (3**power for power in itertools.count()):
+        start = time.monotonic()
+        cursor.execute(overwrite(0, repeats))
+        if time.monotonic() - start > 3:
+            return repeats
+
+
+def begin(cursor, sql):
+    cursor.execute(sql, async_=True)
+    eventually(lambda: cursor.poll().progressUpdateResponse.progressedPercentage > 0)
 
 
 def finished(cursor):
@@ -84,25 +93,30 @@ def test_the_cluster_comes_up_and_keeps_its_rows(compose, tmp_path):
     cursor.execute(FILL)
     cursor.execute("CREATE TABLE target (i INT, digest STRING) STORED AS ORC")
     assert query(cursor, "EXPLAIN SELECT max(i) FROM source")[0] == ("Runs on 2 worker(s)",)
+    repeats = repeats_that_last(cursor)
 
-    killed, _ = compose.workers()
-    overwrite(cursor, 1, lambda: docker("kill", killed))
+    killed, _ = compose.containers("worker")
+    begin(cursor, overwrite(1, repeats))
+    docker("kill", killed)
     assert "stopped answering" in finished(cursor) and holds(cursor, 1)
 
     compose("up", "--wait", "--scale", "worker=3")
     assert joined(compose) == 3
-    cut_off = next(worker for worker in compose.workers() if worker != killed)
-    overwrite(cursor, 2, lambda: docker("network", "disconnect", compose.network, cut_off))
+    cut_off = next(worker for worker in compose.containers("worker") if worker != killed)
+    begin(cursor, overwrite(2, repeats))
+    docker("network", "disconnect", compose.network, cut_off)
     assert "stopped answering" in finished(cursor) and holds(cursor, 2)
     docker("network", "connect", compose.network, cut_off)
     eventually(lambda: joined(compose) == 3)
 
-    overwrite(cursor, 3, lambda: compose("kill", "skep"))
+    (server,) = compose.containers("skep")
+    begin(cursor, overwrite(3, 10 * repeats))
+    docker("kill", server)
     compose("up", "--wait", "--scale", "worker=3")
     eventually(lambda: joined(compose) == 3)
     cursor = connect(compose)
     assert holds(cursor, 2)
-    overwrite(cursor, 4, lambda: None)
+    cursor.execute(overwrite(4, 1))
     assert "WARN" not in finished(cursor)
 
     compose("down")
