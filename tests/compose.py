@@ -54,7 +54,16 @@ class Compose:
         self.network = f"{self.project}_default"
         has_plugin = subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0
         program = ["docker", "compose"] if has_plugin else [from_conda("docker-compose", "docker-compose")]
-        self.command = [*program, "--progress", "quiet", "--project-name", self.project, "--file", DOCKER / "compose.yaml", *flags]
+        self.command = [
+            *program,
+            "--progress",
+            "quiet",
+            "--project-name",
+            self.project,
+            "--file",
+            DOCKER / "compose.yaml",
+            *flags,
+        ]
         ports = {"SKEP_PORT": self.port, "SKEP_HTTP_PORT": http_port, "SKEP_WEB_PORT": web_port}
         values = ports | {"SKEP_IMAGE": IMAGE, "S3_IMAGE": S3_IMAGE, "SKEP_LOCAL": local}
         self.env = os.environ | {name: str(value) for name, value in values.items()}
