@@ -173,8 +173,11 @@ def test_the_trash_expires(seaweed, prefix, server, cursor, flags):
         if name == "old":
             (note,) = (server.data / "trash").iterdir()
             note.rename(note.with_name(f"2020{note.name[4:]}"))
-    listing = skep("dfs", "--data-dir", server.data, *flags, "-ls", "-C", "/user/hive/.Trash/*").stdout
-    assert [os.path.basename(path) for path in listing.split()] == ["recent"]
+    # A process that starts spends only a second on it.
+    while any((server.data / "trash").glob("2020*")):
+        skep("sql", "--data-dir", server.data, *flags, "-e", "SELECT 1")
+    listing = query(cursor, "dfs -ls -C /user/hive/.Trash/*")
+    assert [os.path.basename(path) for (path,) in listing] == ["recent"]
 
 
 def test_no_statement_widens_what_is_reachable(seaweed, cursor, relay):
@@ -202,6 +205,12 @@ def test_keys_that_may_not_write_read_and_change_nothing(server, cursor, flags):
     for statement in ["DROP TABLE t", "INSERT INTO t VALUES (2)", "CREATE TABLE u (n INT)"]:
         assert "AccessDenied" in run(*sql, statement, env=READ_ONLY_KEYS, status=1).stderr
     assert run(*sql, "SHOW TABLES; SELECT n FROM t", env=READ_ONLY_KEYS).stdout == "t\n1\n"
+
+
+def test_a_public_bucket_is_read_unsigned(server, cursor, flags):
+    cursor.execute("CREATE TABLE t AS SELECT 1 AS n")
+    unsigned = {"AWS_SKIP_SIGNATURE": "true", "AWS_SECRET_ACCESS_KEY": "would-be-refused"}
+    assert run(SKEP, "sql", "--data-dir", server.data, *flags, "-e", "SELECT n FROM t", env=unsigned).stdout == "1\n"
 
 
 def test_keys_stay_secret(server, cursor, flags):
