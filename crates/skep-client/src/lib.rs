@@ -1,4 +1,5 @@
-//! An async client for any HiveServer2, and the [`shell`] that `skepline` and `skep sql` share. Start with [`Session`].
+//! An async client for any HiveServer2, and the [`shell`] that [`skepline`] and `skep sql` share.
+//! Start with [`Session`].
 //!
 //! ```no_run
 #![doc = include_str!("../examples/query.rs")]
