@@ -6,12 +6,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import duckdb
+
 import tpc
 from cluster import Cluster
 from measure import SCALE, empty_caches, fetch, timed
 from server import query
-
-KINDS = os.environ.get("KINDS", "parquet").split()
 
 
 def run_all(tables: list[tpc.Table], workers: int, answers: dict[int, tpc.Rows]) -> list[float]:
@@ -26,10 +26,8 @@ def run_all(tables: list[tpc.Table], workers: int, answers: dict[int, tpc.Rows])
         cluster.wait_for_workers(workers)
         cursor = connection.cursor()
         cursor.execute("SET skep.cluster.min.bytes=0")
-        peer = tpc.attach(tables, cursor)
+        tpc.attach(tables, cursor)
         for number, text in tpc.queries("tpch").items():
-            if number not in answers:
-                answers[number] = fetch(peer, text)
             empty_caches(tables)
             taken, rows = timed(partial(query, cursor, tpc.for_hive(text)))
             if difference := tpc.difference(rows, answers[number]) or cluster.setbacks():
@@ -39,9 +37,13 @@ def run_all(tables: list[tpc.Table], workers: int, answers: dict[int, tpc.Rows])
 
 
 if __name__ == "__main__":
-    for kind in KINDS:
+    peer = duckdb.connect()
+    for table in tpc.tables("tpch", 10 * SCALE):
+        peer.execute(f"CREATE VIEW {table.name} AS FROM {table.duckdb_scan}")
+    answers = {number: fetch(peer, text) for number, text in tpc.queries("tpch").items()}
+    peer.close()
+    for kind in ("parquet", "tbl"):
         tables = tpc.tables("tpch", 10 * SCALE, kind)
-        answers: dict[int, tpc.Rows] = {}
         one, two = run_all(tables, 1, answers), run_all(tables, 2, answers)
         ratios = [alone / shared for alone, shared in zip(one, two, strict=True)]
         for number, (alone, shared, ratio) in enumerate(zip(one, two, ratios, strict=True), 1):

@@ -121,6 +121,13 @@ def test_workers_give_the_servers_rows(cluster, cursor, sql):
     assert query(cursor, sql) == on_workers
 
 
+def test_a_small_table_filters_a_scan_beyond_a_shuffle(cursor):
+    cursor.execute("CREATE TABLE few AS SELECT explode(array(3, 3, NULL, -1, 39999)) AS i")
+    sql = "SELECT few.i, n FROM few LEFT JOIN (SELECT i, count(*) n FROM t GROUP BY i) c ON few.i = c.i ORDER BY 1"
+    assert sum("ScanExec" in line and ".few," in line for (line,) in query(cursor, f"EXPLAIN {sql}")) == 2
+    assert query(cursor, sql) == [(-1, None), (3, 1), (3, 1), (39999, 1), (None, None)]
+
+
 def test_errors_warnings_and_figures_reach_the_client(cluster, cursor):
     with pytest.raises(OperationalError, match="FAILED: Execution Error. ASSERT_TRUE"):
         query(cursor, "SELECT count(assert_true(i < 30000)) FROM t GROUP BY s")

@@ -20,7 +20,7 @@ use crate::Planner;
 use crate::cluster::{Cluster, Distributed, Work};
 use crate::in_order::with_one_output;
 use crate::operator::OperatorPlanner;
-use crate::optimize::{Optimized, without_sharing};
+use crate::optimize::{Optimized, for_workers, without_sharing};
 use crate::window::with_windows_in_memory;
 
 const MIN_BYTES: &str = "skep.cluster.min.bytes";
@@ -80,9 +80,10 @@ impl Statement {
         let Some(threads) = workers.iter().map(|(_, worker)| worker.threads).min() else {
             return Ok(Err("no worker has joined".to_owned()));
         };
-        let threads = if *one_thread && !way.is_frugal { 1 } else { threads.max(2) };
-        let state = &planner.runtime.state_for_workers(workers.len(), threads, way.is_frugal);
-        let plan = self.physical(&without_sharing(plan.clone())?, state).await?;
+        let (workers, threads) = if *one_thread && !way.is_frugal { (1, 1) } else { (workers.len(), threads.max(2)) };
+        let state = &planner.runtime.state_for_workers(workers, threads, way.is_frugal);
+        let plan = without_sharing(plan.clone())?;
+        let plan = self.physical(&if workers > 1 { for_workers(planner, plan, workers)? } else { plan }, state).await?;
         let (context, options, target) = (&planner.cx, &planner.options, target.as_ref());
         let distributed = cluster.distribute(Work { plan, state, context, options, target, is_frugal: way.is_frugal });
         Ok(distributed.await.map_err(|error| {

@@ -38,6 +38,11 @@ impl Pool {
     }
 }
 
+/// A broadcast counts a shared buffer once for each batch that uses it. The joins that get its rows count them rightly.
+fn is_counted_elsewhere(reservation: &MemoryReservation) -> bool {
+    reservation.consumer().name().starts_with("BroadcastExec[")
+}
+
 impl MemoryPool for Pool {
     fn name(&self) -> &str {
         self.all.name()
@@ -52,11 +57,17 @@ impl MemoryPool for Pool {
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
+        if is_counted_elsewhere(reservation) {
+            return;
+        }
         self.shares_of(reservation.consumer()).inspect(|shares| shares.grow(reservation, bytes));
         self.all.grow(reservation, bytes);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        if is_counted_elsewhere(reservation) {
+            return;
+        }
         self.shares_of(reservation.consumer()).inspect(|shares| shares.shrink(reservation, bytes));
         self.all.shrink(reservation, bytes);
     }

@@ -102,6 +102,14 @@ pub fn join(
     join.map(LogicalPlan::Join).map_err(from_datafusion)
 }
 
+/// `plan` with `new`, which has the same columns, in place of its input `old`.
+pub fn with_input(plan: &LogicalPlan, old: &LogicalPlan, new: LogicalPlan) -> Result<LogicalPlan> {
+    let place = plan.inputs().into_iter().position(|input| std::ptr::eq(input, old));
+    let (mut places, mut new) = (0.., Some(new));
+    let replace = |input| Ok(Transformed::yes(new.take_if(|_| places.next() == place).unwrap_or(input)));
+    plan.clone().map_children(replace).map(|replaced| replaced.data).map_err(from_datafusion)
+}
+
 /// Conditions under which each value is the same on both sides, NULL included.
 pub fn all_same(left: &[Expr], right: &[Expr]) -> Vec<Expr> {
     let same = |(left, right): (&Expr, &Expr)| binary_expr(left.clone(), Operator::IsNotDistinctFrom, right.clone());

@@ -25,8 +25,6 @@ const MOST_MERGED_AT_ONCE: usize = 12;
 const BYTES_PER_MERGED_FILE: usize = 6 << 20;
 /// Up to here, one thread builds a join's table faster than all of them could deal out both inputs.
 const FEW_THREADS: usize = 8;
-/// Up to here, each can be sent all of a join's build side for less than it costs to deal out both sides.
-const FEW_WORKERS: usize = 4;
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub struct Runtime {
@@ -92,9 +90,8 @@ impl Runtime {
     /// What the server plans with, for so many workers of so many threads each.
     pub(crate) fn state_for_workers(&self, workers: usize, threads: usize, is_frugal: bool) -> SessionState {
         let (_, memory) = self.memory();
-        let mut config = if is_frugal { frugal_config(threads, memory) } else { config(threads, memory) };
-        config.options_mut().optimizer.repartition_joins |= threads > 1 && workers > FEW_WORKERS;
-        state(self.state(is_frugal).runtime_env(), config, shaping_rules(if threads > 1 { workers } else { 1 }))
+        let config = if is_frugal { frugal_config(threads, memory) } else { config(threads, memory) };
+        state(self.state(is_frugal).runtime_env(), config, shaping_rules(workers))
     }
 }
 

@@ -44,8 +44,9 @@ impl<'a> Estimator<'a> {
             if let LogicalPlan::TableScan(scan) = node
                 && let Some(files) = files_of(scan)
             {
+                let in_table = |at: usize| scan.projection.as_ref().map_or(at, |kept| kept[at]);
                 let fields = scan.projected_schema.fields().iter().enumerate();
-                origins.extend(fields.map(|(at, field)| (field.name().clone(), (files.clone(), at))));
+                origins.extend(fields.map(|(at, field)| (field.name().clone(), (files.clone(), in_table(at)))));
             } else if let LogicalPlan::Projection(projection) = node {
                 for value in &projection.expr {
                     if let Expr::Alias(alias) = value
@@ -191,6 +192,6 @@ fn origin_in<'o>(origins: &'o HashMap<String, (TableFiles, usize)>, value: &Expr
     origins.get(&columns.iter().next().filter(|_| columns.len() == 1)?.name)
 }
 
-fn files_of(scan: &TableScan) -> Option<TableFiles> {
+pub fn files_of(scan: &TableScan) -> Option<TableFiles> {
     source_as_provider(&scan.source).ok()?.downcast_ref::<TableFiles>().cloned()
 }

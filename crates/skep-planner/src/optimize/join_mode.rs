@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::JoinType;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
@@ -20,16 +19,4 @@ pub fn choose_join_mode(plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) ->
         join.builder().with_partition_mode(mode).build_exec().map(Transformed::yes)
     };
     plan.transform_up(choose).data()
-}
-
-/// A join that gives rows of its build side by whether they matched cannot have a copy of that side on each machine.
-pub fn deal_out_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-    use JoinType::*;
-    let deal_out = |node: Arc<dyn ExecutionPlan>| match node.downcast_ref::<HashJoinExec>() {
-        Some(join) if matches!(join.join_type(), Left | Full | LeftSemi | LeftAnti | LeftMark) && !join.null_aware => {
-            join.builder().with_partition_mode(PartitionMode::Partitioned).build_exec().map(Transformed::yes)
-        }
-        _ => Ok(Transformed::no(node)),
-    };
-    plan.transform_up(deal_out).data()
 }

@@ -30,13 +30,45 @@ pub fn order_joins(estimator: &Estimator, plan: LogicalPlan) -> Result<LogicalPl
 
 fn choose_sides(estimator: &Estimator, join: Join) -> Result<LogicalPlan> {
     let conditions = conditions_of(&join);
-    // These ask only whether a match exists, but DataFusion goes through every match.
-    let asks_for_any = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark);
     let left = order_joins(estimator, Arc::unwrap_or_clone(join.left))?;
-    let mut right = order_joins(estimator, Arc::unwrap_or_clone(join.right))?;
+    let right = order_joins(estimator, Arc::unwrap_or_clone(join.right))?;
+    let join_to =
+        |left: &LogicalPlan| smaller_on_the_left(estimator, left.clone(), join.join_type, right.clone(), &conditions);
+    let is_filter = matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti);
+    if !is_filter || conditions.iter().any(Expr::is_volatile) {
+        return join_to(&left);
+    }
+
+    // It only drops rows, so it goes down through inner joins to where they are fewest.
+    let used: Vec<_> =
+        conditions.iter().flat_map(Expr::column_refs).filter(|it| plans::has_column(&left, it)).collect();
+    let path: Vec<_> = std::iter::successors(Some(&left), |plan| {
+        let lets_through = match plan {
+            LogicalPlan::Join(join) => join.join_type == JoinType::Inner,
+            LogicalPlan::Projection(projection) => projection.expr.iter().all(|it| it.try_as_col().is_some()),
+            _ => false,
+        };
+        let has_all = |input: &&LogicalPlan| lets_through && used.iter().all(|it| plans::has_column(input, it));
+        plan.inputs().into_iter().find(has_all)
+    })
+    .collect();
+    let rows: Vec<_> = path.iter().map(|plan| estimator.rows(plan)).collect();
+    let best = (0..path.len()).min_by(|a, b| rows[*a].total_cmp(&rows[*b])).unwrap_or(0);
+    path[..=best].windows(2).rev().try_fold(join_to(path[best])?, |new, pair| plans::with_input(pair[0], pair[1], new))
+}
+
+fn smaller_on_the_left(
+    estimator: &Estimator,
+    left: LogicalPlan,
+    kind: JoinType,
+    mut right: LogicalPlan,
+    conditions: &[Expr],
+) -> Result<LogicalPlan> {
+    // These ask only whether a match exists, but DataFusion goes through every match.
+    let asks_for_any = matches!(kind, JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark);
     let (left_rows, mut right_rows) = (estimator.rows(&left), estimator.rows(&right));
     let is_grouped = matches!(right, LogicalPlan::Aggregate(_));
-    if asks_for_any && !is_grouped && estimator.may_multiply(&conditions, &left, left_rows, right_rows) {
+    if asks_for_any && !is_grouped && estimator.may_multiply(conditions, &left, left_rows, right_rows) {
         let is_compared = |column: &Expr| conditions.iter().any(|it| plans::contains(it, |part| part == column));
         let compared: Vec<_> = plans::columns(&right).into_iter().filter(is_compared).collect();
         if !compared.is_empty() {
@@ -45,9 +77,9 @@ fn choose_sides(estimator: &Estimator, join: Join) -> Result<LogicalPlan> {
         }
     }
     if left_rows < right_rows {
-        plans::join(left, join.join_type, right, conditions)
+        plans::join(left, kind, right, conditions.to_vec())
     } else {
-        plans::join(right, join.join_type.swap(), left, conditions)
+        plans::join(right, kind.swap(), left, conditions.to_vec())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The order of the optimizer's rules, DataFusion's and ours.
 
 mod compact;
+mod deal_out;
 mod estimate;
 mod forget;
 mod join_mode;
@@ -10,6 +11,7 @@ mod key_sets;
 mod list_files;
 mod pace;
 mod share;
+mod sieve;
 mod simplify;
 mod small_batches;
 mod totals;
@@ -42,6 +44,7 @@ use crate::Planner;
 use crate::strict::refuse_if_strict;
 use crate::window::count_windows;
 pub use compact::Compact;
+pub use deal_out::for_workers;
 use estimate::Estimator;
 pub use forget::Forget;
 use join_order::order_joins;
@@ -125,15 +128,18 @@ pub fn shaping_rules(machines: usize) -> Rules {
     let unsound = ["LimitAggregation", "LimitPushPastWindows"];
     let finishing = ["FilterPushdown(Post)"];
     rules.retain(|rule| ![&unwanted[..], &unsound, &finishing].concat().contains(&rule.name()));
-    if machines > 1 {
-        rules.insert(1, Arc::new(Rule("DealOutJoins", join_mode::deal_out_joins)));
-        rules.insert(1, Arc::new(Rule("ForgetUnderWindows", forget::forget_under_windows)));
-    }
     // It is there twice, and the second finds all that the first would.
     let _ = rules.iter().position(|rule| rule.name() == "ProjectionPushdown").map(|at| rules.remove(at));
-    rules.insert(1, Arc::new(Rule("ChooseJoinMode", join_mode::choose_join_mode)));
+    if machines > 1 {
+        rules.insert(1, Arc::new(Rule("ForgetUnderWindows", forget::forget_under_windows)));
+    } else {
+        rules.insert(1, Arc::new(Rule("ChooseJoinMode", join_mode::choose_join_mode)));
+    }
     rules.insert(1, Arc::new(Rule("KeepSorts", keep_sorts::keep_sorts)));
     rules.insert(0, Arc::new(Rule("ForgetUnderJoins", forget::forget_under_joins)));
+    if machines > 1 {
+        rules.insert(0, Arc::new(Rule("DealOutJoins", deal_out::deal_out_joins)));
+    }
     rules
 }
 
