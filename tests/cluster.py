@@ -2,7 +2,8 @@
 
 import re
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +51,14 @@ class Cluster(Server):
             worker.kill()
             worker.wait()
         super().close()
+
+
+def size_that_lasts(seconds: float, work: Callable[[int], object]) -> int:
+    """Tries ever larger work until there is time to harm it, whichever the build."""
+    size = 1
+    while True:
+        start = time.monotonic()
+        work(size)
+        if time.monotonic() - start > seconds:
+            return size
+        size *= 3

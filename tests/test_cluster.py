@@ -12,20 +12,24 @@ import pytest
 from pyhive.exc import OperationalError
 from TCLIService import ttypes
 
-from cluster import EVERYTHING, SPREAD, Cluster
+from cluster import EVERYTHING, SPREAD, Cluster, size_that_lasts
 from server import HOST, cpu_seconds, query
 from wire import Wire, eventually, numbers
 
 ROWS = 40_000
 FILES = 8
-# Each row keeps a worker busy for a while.
-HASHES = f"FROM t JOIN {numbers(12)} n ON md5(CAST(t.i + n.i AS STRING)) <> ''"
 ENDLESS = "SELECT count(*) FROM t a JOIN t b ON md5(CAST(a.i + b.i AS STRING)) = 'x'"
 
 
 def fill(cursor):
     cursor.execute(f"CREATE TABLE t (i INT, s STRING) CLUSTERED BY (i) INTO {FILES} BUCKETS")
     cursor.execute(f"INSERT INTO t SELECT i, concat('s', i % 7) FROM {numbers(ROWS)} n")
+
+
+def slowly(cursor):
+    """A FROM clause that gives the rows of `t`, and keeps the workers busy for a second or two."""
+    rows = "FROM t WHERE md5(repeat(concat(s, i), {})) <> ''"
+    return rows.format(20 * size_that_lasts(1, lambda size: query(cursor, f"SELECT count(*) {rows.format(20 * size)}")))
 
 
 def place(cursor, sql):
@@ -165,8 +169,9 @@ def test_progress_comes_from_the_workers_and_cancel_reaches_them(cluster, cursor
 def test_losing_a_worker_only_delays_a_write(own, how):
     cluster, cursor = own
     cursor.execute("CREATE TABLE u (i INT) PARTITIONED BY (s STRING)")
+    rows = slowly(cursor)
     with ThreadPoolExecutor() as pool:
-        writing = pool.submit(cursor.execute, f"INSERT OVERWRITE TABLE u SELECT t.i * 12 + n.i, s {HASHES}")
+        writing = pool.submit(cursor.execute, f"INSERT OVERWRITE TABLE u SELECT i, s {rows}")
         wait_until_busy(cluster.workers[0])
         cluster.workers[0].send_signal(how)
         writing.result()
@@ -174,20 +179,19 @@ def test_losing_a_worker_only_delays_a_write(own, how):
     if how == signal.SIGSTOP:
         cluster.workers[0].send_signal(signal.SIGCONT)
         cluster.wait_for_workers(2)
-    assert query(cursor, "SELECT count(*), count(DISTINCT i) FROM u") == [(12 * ROWS, 12 * ROWS)]
+    assert query(cursor, "SELECT count(*), count(DISTINCT i) FROM u") == [(ROWS, ROWS)]
 
 
 def test_with_every_worker_lost_a_query_gives_each_row_once(own):
     cluster, cursor = own
+    sql = f"SELECT i {slowly(cursor)}"
     with ThreadPoolExecutor() as pool:
-        rows = pool.submit(query, cursor, f"SELECT t.i {HASHES} AND md5(CAST(t.i * n.i AS STRING)) LIKE '0%'")
+        rows = pool.submit(query, cursor, sql)
         wait_until_busy(*cluster.workers)
         for worker in cluster.workers:
             worker.kill()
-        after_loss = sorted(rows.result())
+        assert sorted(rows.result()) == [(i,) for i in range(ROWS)]
     assert "stopped answering" in warnings(cursor)[0]
-    cluster.wait_for_workers(0)
-    assert after_loss == sorted(query(cursor, f"SELECT t.i {HASHES} AND md5(CAST(t.i * n.i AS STRING)) LIKE '0%'"))
 
 
 def test_a_join_that_is_too_large_for_the_workers_spills_on_them(tmp_path):

@@ -1,13 +1,11 @@
 """The compose cluster, from the host. `scripts/test-cluster` runs this, and `scripts/test` leaves it out."""
 
-import itertools
-import time
-
 import pytest
 import requests
 from pyhive import hive
 from TCLIService.ttypes import TOperationState
 
+from cluster import size_that_lasts
 from compose import DOCKER, Compose, build_images, docker
 from programs import beeline
 from server import HOST, query
@@ -53,15 +51,6 @@ def overwrite(offset, repeats):
     return f"INSERT OVERWRITE TABLE target SELECT i + {offset}, md5(repeat(text, {repeats})) FROM source"
 
 
-def repeats_that_last(cursor):
-    """So many that there is time to do harm, whichever the build."""
-    for repeats in (3**power for power in itertools.count()):
-        start = time.monotonic()
-        cursor.execute(overwrite(0, repeats))
-        if time.monotonic() - start > 3:
-            return repeats
-
-
 def begin(cursor, sql):
     cursor.execute(sql, async_=True)
     eventually(lambda: cursor.poll().progressUpdateResponse.progressedPercentage > 0)
@@ -93,7 +82,7 @@ def test_the_cluster_comes_up_and_keeps_its_rows(compose, tmp_path):
     cursor.execute(FILL)
     cursor.execute("CREATE TABLE target (i INT, digest STRING) STORED AS ORC")
     assert query(cursor, "EXPLAIN SELECT max(i) FROM source")[0] == ("Runs on 2 worker(s)",)
-    repeats = repeats_that_last(cursor)
+    repeats = size_that_lasts(3, lambda repeats: cursor.execute(overwrite(0, repeats)))
 
     killed, _ = compose.containers("worker")
     begin(cursor, overwrite(1, repeats))
