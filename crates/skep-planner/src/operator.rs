@@ -46,12 +46,15 @@ pub trait Operator: Any + Debug + Send + Sync {
         input.properties().clone()
     }
 
+    /// By default the rows pass as they are.
     fn execute(
         self: Arc<Self>,
         input: &Arc<dyn ExecutionPlan>,
         partition: usize,
         context: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream>;
+    ) -> Result<SendableRecordBatchStream> {
+        input.execute(partition, context)
+    }
 }
 
 pub fn unordered(schema: SchemaRef, threads: usize, emission: EmissionType) -> Arc<PlanProperties> {

@@ -69,6 +69,11 @@ impl DataFile {
         Err(changed())
     }
 
+    /// Whether it is on a `file:` path, outside the warehouse.
+    pub fn is_local(&self) -> bool {
+        self.location.starts_with(crate::location::LOCAL)
+    }
+
     pub fn name(&self) -> &str {
         self.location.rsplit('/').next().unwrap_or_default()
     }

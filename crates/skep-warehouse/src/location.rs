@@ -15,7 +15,7 @@ pub(crate) const TRASH_FOLDER: &str = "/user/hive/.Trash";
 pub(crate) const TEMPORARY_FOLDER: &str = "/tmp/.skep";
 /// Names the data folder's `fs/`, whatever the default file system is.
 pub(crate) const NAMESPACE: &str = "hdfs://skep";
-const LOCAL: &str = "file:";
+pub(crate) const LOCAL: &str = "file:";
 
 /// Which of the machine's own files `LOCAL` and `file:` may name.
 #[derive(Clone, Debug)]

@@ -121,7 +121,7 @@ impl Contents {
 
 /// A `file:` path may be on a disk that only the server has.
 fn find_local_files(scan: &ScanExec) -> Result<()> {
-    match scan.files().find(|file| file.location.starts_with("file:")) {
+    match scan.files().find(|file| file.is_local()) {
         Some(file) if file.open().is_err() => not_impl_err!("A worker does not have {}", file.location),
         _ => Ok(()),
     }

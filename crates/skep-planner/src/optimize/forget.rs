@@ -12,7 +12,6 @@ use datafusion::common::JoinType;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::AcrossPartitions;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
@@ -104,14 +103,5 @@ impl Operator for Forget {
 
     fn properties(&self, input: &dyn ExecutionPlan) -> Arc<PlanProperties> {
         operator::unordered(input.schema(), input.output_partitioning().partition_count(), input.pipeline_behavior())
-    }
-
-    fn execute(
-        self: Arc<Self>,
-        input: &Arc<dyn ExecutionPlan>,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        input.execute(partition, context)
     }
 }
