@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,9 @@ from server import query
 
 def run_all(tables: list[tpc.Table], workers: int, answers: dict[int, tpc.Rows]) -> list[float]:
     seconds = []
+    # Whichever ran first would otherwise wait for the disk.
+    os.sync()
+    subprocess.run(["cat", *(table.file for table in tables)], stdout=subprocess.DEVNULL, check=True)
     with (
         tempfile.TemporaryDirectory(dir=tpc.CACHE.parent) as folder,
         Cluster(Path(folder), "--local-root", tpc.CACHE, workers=0) as cluster,
