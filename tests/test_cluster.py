@@ -128,7 +128,8 @@ def test_workers_give_the_servers_rows(cluster, cursor, sql):
 def test_a_small_table_filters_a_scan_beyond_a_shuffle(cursor):
     cursor.execute("CREATE TABLE few AS SELECT explode(array(3, 3, NULL, -1, 39999)) AS i")
     sql = "SELECT few.i, n FROM few LEFT JOIN (SELECT i, count(*) n FROM t GROUP BY i) c ON few.i = c.i ORDER BY 1"
-    assert sum("ScanExec" in line and ".few," in line for (line,) in query(cursor, f"EXPLAIN {sql}")) == 2
+    scan = next(line for (line,) in query(cursor, f"EXPLAIN ANALYZE {sql}") if "ScanExec" in line and ".t," in line)
+    assert "output_rows=2," in scan
     assert query(cursor, sql) == [(-1, None), (3, 1), (3, 1), (39999, 1), (None, None)]
 
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use axum::http::{HeaderMap, HeaderValue};
+use axum::BoxError;
+use axum::body::Body;
+use axum::http::{HeaderMap, HeaderValue, Request};
 use datafusion::common::internal_datafusion_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
@@ -19,19 +21,24 @@ use datafusion_distributed::{
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use skep_formats::Options;
 use skep_functions::to_datafusion;
 use tonic::transport::Channel;
+use tower::ServiceExt;
 use url::Url;
 
 use crate::Key;
-use crate::codec::Envelope;
+use crate::codec::{Envelope, from_bytes, to_bytes};
 use crate::coordinator::Shared;
 use crate::failure::Failure;
 use crate::key::explain;
+use crate::members::SILENCE;
 use crate::task::count_bad_fields;
 
-/// A worker must choose its memory pool before it reads the plan.
+/// A worker needs these two for a task's session, which it makes before it reads the plan.
+pub const RUN_HEADER: &str = "skep-run";
 pub const FRUGAL_HEADER: &str = "skep-frugal";
 
 pub fn url_of(address: SocketAddr) -> Result<Url> {
@@ -56,12 +63,36 @@ impl Channels {
         asked.await.map(drop).map_err(|error| explain(&error))
     }
 
+    /// One request of our own to the server, and its answer.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        address: &str,
+        path: &str,
+        request: &impl Serialize,
+    ) -> Result<T, String> {
+        let request = to_bytes(request);
+        let exchange = async {
+            let request = Request::post(path).body(tonic::body::Body::new(Body::from(request?)))?;
+            let answer = Body::new(self.channel(address)?.oneshot(request).await?.into_body());
+            Ok::<_, BoxError>(from_bytes(&axum::body::to_bytes(answer, usize::MAX).await?)?)
+        };
+        let answer = tokio::time::timeout(2 * SILENCE, exchange).await;
+        answer.unwrap_or_else(|_| Err("it does not answer".into())).map_err(|error| {
+            self.open.lock().remove(address);
+            explain(&*error)
+        })
+    }
+
     fn client(&self, address: &str) -> Result<Box<dyn WorkerChannel>> {
+        Ok(create_worker_client(BoxCloneSyncChannel::new(self.channel(address)?)))
+    }
+
+    fn channel(&self, address: &str) -> Result<Channel> {
         let mut open = self.open.lock();
         if !open.contains_key(address) {
             open.insert(address.to_owned(), self.key.channel(address).map_err(to_datafusion)?);
         }
-        Ok(create_worker_client(BoxCloneSyncChannel::new(open[address].clone())))
+        Ok(open[address].clone())
     }
 }
 
@@ -128,6 +159,7 @@ impl WorkerChannel for Client {
             return Err(internal_datafusion_err!("only the server sends plans"));
         };
         request.plan = MaybeEncoded::Decoded(sender.envelope.around(plan, request.task_key)?);
+        headers.insert(RUN_HEADER, HeaderValue::from(sender.envelope.run));
         if sender.envelope.is_frugal {
             headers.insert(FRUGAL_HEADER, HeaderValue::from(1));
         }

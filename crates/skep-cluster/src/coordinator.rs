@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use axum::Extension;
 use axum::body::Bytes;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use datafusion::common::not_impl_datafusion_err;
@@ -20,7 +20,9 @@ use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use uuid::Uuid;
 
 use crate::Key;
+use crate::board::{BOARD_PATH, Posted, Request};
 use crate::channel::Channels;
+use crate::codec::{from_bytes, to_bytes};
 use crate::members::{BEAT_PATH, Beat, Members, Reply, VERSION};
 use crate::run::Run;
 
@@ -33,21 +35,22 @@ pub(crate) struct Shared {
     min_bytes: u64,
     pub channels: Arc<Channels>,
     pub members: Members,
-    /// Of each run that is under way.
-    pub progress: Mutex<HashMap<u128, Progress>>,
+    /// Those that are under way.
+    pub runs: Mutex<HashMap<u64, (Progress, Posted)>>,
 }
 
 impl Coordinator {
     /// A statement that reads less than `min_bytes` stays on the server.
     pub fn new(data_folder: &Path, process_folder: PathBuf, min_bytes: u64) -> Result<Self> {
         let channels = Channels::new(Key::in_or_new(data_folder)?);
-        let (members, progress) = Default::default();
-        Ok(Self(Arc::new(Shared { process_folder, min_bytes, channels, members, progress })))
+        let (members, runs) = Default::default();
+        Ok(Self(Arc::new(Shared { process_folder, min_bytes, channels, members, runs })))
     }
 
-    /// Answers the workers' beats.
+    /// Answers the workers' beats, and keeps the board.
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
-        let routes = axum::Router::new().route(BEAT_PATH, post(answer)).with_state(self.0.clone());
+        let routes = axum::Router::new().route(BEAT_PATH, post(answer)).route(BOARD_PATH, post(keys));
+        let routes = routes.layer(DefaultBodyLimit::disable()).with_state(self.0.clone());
         self.0.channels.key.serve(listener, routes.into()).await
     }
 }
@@ -57,11 +60,17 @@ async fn answer(
     Extension(connection): Extension<TlsConnectInfo<TcpConnectInfo>>,
     body: Bytes,
 ) -> Result<Vec<u8>, StatusCode> {
-    let reply = match (rmp_serde::from_slice::<Beat>(&body), connection.get_ref().remote_addr) {
+    let reply = match (from_bytes::<Beat>(&body), connection.get_ref().remote_addr) {
         (Ok(beat), Some(sender)) if beat.version == VERSION => shared.hear(beat, sender.ip()).await,
         _ => Reply::Refused(format!("the server is skep {VERSION}, and its workers must be too")),
     };
-    rmp_serde::to_vec(&reply).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    to_bytes(&reply).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+async fn keys(State(shared): State<Arc<Shared>>, body: Bytes) -> Result<Vec<u8>, StatusCode> {
+    let request: Request = from_bytes(&body).map_err(|_| StatusCode::BAD_REQUEST)?;
+    let set = shared.runs.lock().get_mut(&request.run).and_then(|(_, posted)| posted.answer(request));
+    to_bytes(&set).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 impl Shared {
@@ -70,7 +79,7 @@ impl Shared {
             return Reply::Find(self.process_folder.clone());
         }
         for (run, splits) in &beat.progress {
-            self.progress.lock().get(run).inspect(|progress| progress.begin(*splits));
+            self.runs.lock().get(run).inspect(|(progress, _)| progress.begin(*splits));
         }
         let address = beat.address(sender);
         if !self.members.renew(address, beat.status) {

@@ -2,8 +2,9 @@
 //!
 //! On the server, [`Coordinator`] keeps the list of `members`, has `stages` cut a plan, and starts a `run` of it. Each
 //! stage goes to its workers through a `channel`, in the form that `codec` gives it. There a [`Worker`] runs it as a
-//! `task`. Every connection is made under the cluster's [`Key`].
+//! `task`. Joins pass their keys back to scans over the `board`. Every connection is made under the cluster's [`Key`].
 
+mod board;
 mod channel;
 mod codec;
 mod coordinator;

@@ -25,7 +25,7 @@ pub struct Beat {
     /// The folder that the server last asked about, if the worker has it too.
     pub sees: Option<PathBuf>,
     /// For each run, the splits begun since the last beat.
-    pub progress: Vec<(u128, usize)>,
+    pub progress: Vec<(u64, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -47,7 +47,7 @@ impl Run {
     /// Hands each batch of the result to `receive`. After an error, those that it got count for nothing.
     async fn run(&self, envelope: Envelope, mut receive: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
         let Self { cluster, options, .. } = self;
-        cluster.progress.lock().insert(envelope.run, options.progress.clone());
+        cluster.runs.lock().insert(envelope.run, (options.progress.clone(), Default::default()));
         let sender = Arc::new(Sender { envelope, options: options.clone(), cluster: cluster.clone() });
         let resolver = Resolver { channels: cluster.channels.clone(), sender: Some(sender) };
         let config = self.state.config().clone().with_distributed_channel_resolver(resolver);
@@ -78,7 +78,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.cluster.progress.lock().remove(&self.envelope.run);
+        self.cluster.runs.lock().remove(&self.envelope.run);
     }
 }
 

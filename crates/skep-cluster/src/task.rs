@@ -23,7 +23,7 @@ const BAD_FIELDS: &str = "bad fields of ";
 #[derive(Debug)]
 pub struct Task {
     pub key: TaskKey,
-    pub run: u128,
+    pub run: u64,
     pub options: Options,
 }
 

@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use axum::body::Body;
-use axum::http::Request;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion_distributed::{
@@ -15,22 +13,21 @@ use datafusion_distributed::{
 use parking_lot::Mutex;
 use skep_formats::Cache;
 use skep_planner::Runtime;
-use skep_planner::cluster::WorkerStatus;
+use skep_planner::cluster::{Board, WorkerStatus};
 use skep_types::Result;
 use tokio::net::TcpListener;
 use tonic::service::Routes;
-use tonic::transport::Channel;
-use tower::ServiceExt;
 
 use crate::Key;
-use crate::channel::{Channels, FRUGAL_HEADER, Resolver};
+use crate::board::BoardClient;
+use crate::channel::{Channels, FRUGAL_HEADER, RUN_HEADER, Resolver};
 use crate::codec::ParcelCodec;
-use crate::key::explain;
-use crate::members::{BEAT_EVERY, BEAT_PATH, Beat, Reply, SILENCE, VERSION};
+use crate::members::{BEAT_EVERY, BEAT_PATH, Beat, Reply, VERSION};
 use crate::task::Task;
 
 pub struct Worker {
     key: Key,
+    server: String,
     runtime: Arc<Runtime>,
     tasks: Arc<Tasks>,
     service: datafusion_distributed::Worker,
@@ -45,14 +42,23 @@ pub(crate) struct Tasks {
 
 impl Worker {
     /// What does not fit in `memory_limit` is spilled under the machine's temporary folder.
-    pub fn new(key: Key, memory_limit: Option<usize>) -> Result<Self> {
+    pub fn new(key: Key, server: &str, memory_limit: Option<usize>) -> Result<Self> {
         let runtime = Runtime::new(memory_limit, &std::env::temp_dir())?;
         let tasks = Arc::new(Tasks { cache: runtime.cache.clone(), all: Mutex::default() });
-        let shared = (runtime.clone(), tasks.clone(), Resolver { channels: Channels::new(key.clone()), sender: None });
+        let shared = (runtime.clone(), tasks.clone(), Channels::new(key.clone()), server.to_owned());
         let session = move |WorkerQueryContext { mut builder, headers }| {
-            let (runtime, tasks, resolver) = shared.clone();
+            let (runtime, tasks, channels, server) = shared.clone();
             let own = runtime.state(headers.contains_key(FRUGAL_HEADER));
-            builder.config().get_or_insert_default().options_mut().execution = own.config_options().execution.clone();
+            let config = builder.config().get_or_insert_default();
+            config.options_mut().execution = own.config_options().execution.clone();
+            if let Some(run) = headers.get(RUN_HEADER).and_then(|run| run.to_str().ok()?.parse().ok()) {
+                config.set_extension(Arc::new(Board(Box::new(BoardClient {
+                    channels: channels.clone(),
+                    server,
+                    run,
+                }))));
+            }
+            let resolver = Resolver { channels, sender: None };
             let builder =
                 builder.with_runtime_env(own.runtime_env().clone()).with_distributed_channel_resolver(resolver);
             std::future::ready(Ok(builder.with_distributed_user_codec(ParcelCodec(Some(tasks))).build()))
@@ -60,6 +66,7 @@ impl Worker {
         let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
         Ok(Self {
             key,
+            server: server.to_owned(),
             runtime,
             tasks,
             service: datafusion_distributed::Worker::from_session_builder(session),
@@ -93,13 +100,15 @@ impl Worker {
         }
     }
 
-    /// Joins the server at `server`, and joins it again whenever it has been away. Tells `report` of each change. Call
+    /// Joins the server, and joins it again whenever it has been away. Tells `report` of each change. Call
     /// it on a runtime that runs no tasks, or a busy worker would seem dead.
-    pub async fn keep_joined(&self, server: &str, listens_on: SocketAddr, report: impl Fn(&str)) -> Result<()> {
-        let (mut channel, mut sees, mut last_news) = (self.key.channel(server)?, None, String::new());
+    pub async fn keep_joined(&self, listens_on: SocketAddr, report: impl Fn(&str)) -> Result<()> {
+        // A mistyped address will not mend.
+        self.key.channel(&self.server)?;
+        let (server, channels, mut sees, mut last_news) =
+            (&self.server, Channels::new(self.key.clone()), None, String::new());
         loop {
-            let reply = tokio::time::timeout(2 * SILENCE, send(channel.clone(), self.beat(listens_on, &sees))).await;
-            let news = match reply.unwrap_or_else(|_| Err("it does not answer".into())) {
+            let news = match channels.ask(server, BEAT_PATH, &self.beat(listens_on, &sees)).await {
                 Ok(Reply::Joined) => format!("Joined the server at {server}"),
                 Ok(Reply::Find(folder)) if folder.is_dir() => {
                     sees = Some(folder);
@@ -110,10 +119,7 @@ impl Worker {
                     folder.display()
                 ),
                 Ok(Reply::Refused(reason)) => format!("Cannot join: {reason}"),
-                Err(cause) => {
-                    channel = self.key.channel(server)?;
-                    format!("Waiting for the server at {server}: {}", explain(&*cause))
-                }
+                Err(cause) => format!("Waiting for the server at {server}: {cause}"),
             };
             if news != last_news {
                 report(&news);
@@ -134,13 +140,6 @@ impl Worker {
             progress: progress.collect(),
         }
     }
-}
-
-async fn send(channel: Channel, beat: Beat) -> Result<Reply, Box<dyn std::error::Error + Send + Sync>> {
-    const MOST_REPLY_BYTES: usize = 64 << 10;
-    let request = Request::post(BEAT_PATH).body(tonic::body::Body::new(Body::from(rmp_serde::to_vec(&beat)?)))?;
-    let response = Body::new(channel.oneshot(request).await?.into_body());
-    Ok(rmp_serde::from_slice(&axum::body::to_bytes(response, MOST_REPLY_BYTES).await?)?)
 }
 
 impl Tasks {

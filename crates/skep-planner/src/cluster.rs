@@ -4,9 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use async_trait::async_trait;
 use datafusion::error::Result;
-use datafusion::execution::{SendableRecordBatchStream, SessionState};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use serde::{Deserialize, Serialize};
 use skep_formats::{Options, WriteTarget, WrittenFile};
@@ -58,6 +59,22 @@ pub trait Distributed: Send + Sync {
 
     async fn write(&self, staging: &Path) -> Result<Vec<WrittenFile>>;
 }
+
+/// In one set. More would take longer to send than they save.
+pub const MOST_POSTED_KEYS: usize = 4 << 20;
+
+/// Passes sets of a join's keys between the stages of one run. A failure only means that a set never comes.
+#[async_trait]
+pub trait KeyBoard: Send + Sync {
+    /// All the keys of one partition of `task`, which has so many.
+    async fn post(&self, set: usize, partition_of: (usize, usize), keys: ArrayRef, task: &Arc<TaskContext>);
+
+    /// `None` unless every partition of every task has posted.
+    async fn fetch(&self, set: usize) -> Option<Vec<ArrayRef>>;
+}
+
+/// Stands in the session of a worker's task.
+pub struct Board(pub Box<dyn KeyBoard>);
 
 /// Why a run failed that the other workers can do again. It holds the worker's address.
 #[derive(Debug)]

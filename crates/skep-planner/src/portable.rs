@@ -14,7 +14,7 @@ use skep_functions::{Context, Recipe, to_datafusion};
 use crate::guard;
 use crate::in_order::InOrder;
 use crate::operator::{self, Operator};
-use crate::optimize::{Compact, Forget, KeyCollector, Pace, SmallBatches};
+use crate::optimize::{Compact, FetchKeys, Forget, KeyCollector, Pace, PostKeys, SmallBatches};
 use crate::window::CountedWindow;
 
 #[derive(Serialize, Deserialize)]
@@ -22,10 +22,12 @@ pub enum PortableOperator {
     Scan(Box<PortableScan>),
     Compact,
     CountedWindow,
+    FetchKeys { set: usize },
     Forget,
     InOrder,
     KeySet { nulls_match: bool },
     Pace { slices: bool },
+    PostKeys(PostKeys),
     SmallBatches,
 }
 
@@ -52,10 +54,12 @@ impl PortableOperator {
             }
             Self::Compact => Arc::new(Compact),
             Self::CountedWindow => Arc::new(CountedWindow),
+            Self::FetchKeys { set } => Arc::new(FetchKeys::new(set, values)),
             Self::Forget => Arc::new(Forget),
             Self::InOrder => Arc::new(InOrder),
             Self::KeySet { nulls_match } => Arc::new(KeyCollector { values, nulls_match }),
             Self::Pace { slices } => Arc::new(Pace { slices }),
+            Self::PostKeys(post) => Arc::new(post),
             Self::SmallBatches => Arc::new(SmallBatches),
         };
         let input = inputs.first().ok_or_else(|| internal_datafusion_err!("{} has no input", operator.name()))?;

@@ -53,7 +53,7 @@ impl Worker {
     }
 
     async fn work(&self, queries: &tokio::runtime::Handle) -> Result<()> {
-        let worker = Arc::new(skep_cluster::Worker::new(self.key().await?, self.resources.claim())?);
+        let worker = Arc::new(skep_cluster::Worker::new(self.key().await?, &self.server, self.resources.claim())?);
         let address = SocketAddr::new(self.bind, self.port);
         let listener = queries.spawn(async move { skep_server::listen(address) }).await?;
         let listener =
@@ -62,7 +62,7 @@ impl Worker {
         eprintln!("skep {} works on {address}", env!("CARGO_PKG_VERSION"));
         tokio::select! {
             failed = queries.spawn(async move { serving.serve(listener).await }) => Ok(failed??),
-            failed = worker.keep_joined(&self.server, address, |news| eprintln!("{news}")) => Ok(failed?),
+            failed = worker.keep_joined(address, |news| eprintln!("{news}")) => Ok(failed?),
         }
     }
 

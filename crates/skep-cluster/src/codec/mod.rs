@@ -44,7 +44,7 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Envelope {
-    pub run: u128,
+    pub run: u64,
     pub is_frugal: bool,
     /// Where a write puts its files. Empty for a query.
     pub staging: PathBuf,
@@ -82,7 +82,8 @@ impl Envelope {
         if let Some((sent, received)) = sent.lines().zip(received.lines()).find(|(sent, received)| sent != received) {
             return not_impl_err!("a worker would take {} for {}", sent.trim(), received.trim());
         }
-        let (run, staging, files) = (Uuid::new_v4().as_u128(), PathBuf::new(), std::mem::take(&mut *files.lock()));
+        let (run, staging, files) =
+            (Uuid::new_v4().as_u64_pair().1, PathBuf::new(), std::mem::take(&mut *files.lock()));
         Ok(Self { run, is_frugal: *is_frugal, staging, settings, now, user, database, files })
     }
 

@@ -102,6 +102,12 @@ impl ScanExec {
         self.splits.iter().map(|split| &*split.file)
     }
 
+    /// With a filter that is filled in later, and only saves work.
+    pub fn with_hint(mut self, hint: Arc<dyn PhysicalExpr>) -> Self {
+        self.hints.push(hint);
+        self
+    }
+
     /// The same scan, to be shared by so many workers.
     pub fn in_parts(&self, parts: usize) -> Self {
         Self { parts, ..self.clone() }

@@ -11,23 +11,23 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
-use skep_functions::to_datafusion;
 
 use super::estimate::Estimator;
-use super::sieve::with_sieves;
+use super::sieve::Sieves;
 use crate::Planner;
 use crate::operator::{self, Operator};
 
 /// Putting a row into a join's table costs about as much as dealing out so many.
 const DEALT_ROWS_PER_BUILT: f64 = 6.0;
-/// In all copies together. So few are not worth the loss of the filter that a whole table gives its probe side.
+/// In all copies together. So few are not worth two more stages.
 const FEW_ROWS: f64 = 500_000.0;
 
 /// Marks the joins to deal out, while there are still estimates to go by.
 pub fn for_workers(planner: &Planner, plan: LogicalPlan, workers: usize) -> Result<LogicalPlan> {
     let estimator = Estimator::new(planner, &plan);
+    let mut sieves = Sieves::new(&estimator, &plan)?;
     let mark = |node| {
-        let LogicalPlan::Join(join) = node else { return Ok(Transformed::no(node)) };
+        let LogicalPlan::Join(mut join) = node else { return Ok(Transformed::no(node)) };
         if join.on.is_empty() || join.null_aware {
             return Ok(Transformed::no(LogicalPlan::Join(join)));
         }
@@ -37,7 +37,7 @@ pub fn for_workers(planner: &Planner, plan: LogicalPlan, workers: usize) -> Resu
         let copied = estimator.rows(&join.left) * (workers - 1) as f64;
         let is_dealt_out =
             needs_all_matches || copied > FEW_ROWS && copied * DEALT_ROWS_PER_BUILT > estimator.rows(&join.right);
-        let mut join = with_sieves(&estimator, join, is_dealt_out).map_err(to_datafusion)?;
+        sieves.add_to(&mut join, is_dealt_out)?;
         if is_dealt_out {
             let schema = join.left.schema().clone();
             join.left = Arc::new(operator::logical(Arc::new(DealOut), Arc::unwrap_or_clone(join.left), schema));
@@ -67,7 +67,7 @@ pub fn deal_out_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result
 }
 
 #[derive(Debug)]
-struct DealOut;
+pub struct DealOut;
 
 impl Operator for DealOut {
     fn name(&self) -> &'static str {

@@ -192,6 +192,6 @@ fn origin_in<'o>(origins: &'o HashMap<String, (TableFiles, usize)>, value: &Expr
     origins.get(&columns.iter().next().filter(|_| columns.len() == 1)?.name)
 }
 
-pub fn files_of(scan: &TableScan) -> Option<TableFiles> {
+fn files_of(scan: &TableScan) -> Option<TableFiles> {
     source_as_provider(&scan.source).ok()?.downcast_ref::<TableFiles>().cloned()
 }

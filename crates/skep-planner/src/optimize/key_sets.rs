@@ -74,7 +74,7 @@ impl KeyCollector {
         self.values.as_chunks().0.iter().map(|[(build, _), (probe, _)]| (build, probe))
     }
 
-    fn publish(&self, columns: Vec<Vec<ArrayRef>>, memory: &MemoryReservation) -> Result<()> {
+    pub fn publish(&self, columns: Vec<Vec<ArrayRef>>, memory: &MemoryReservation) -> Result<()> {
         let mut conditions = Vec::new();
         for ((_, probe), arrays) in self.keys().zip(columns) {
             let keeps_nulls = self.nulls_match && arrays.iter().any(|array| array.null_count() > 0);

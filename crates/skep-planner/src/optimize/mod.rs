@@ -53,6 +53,7 @@ use list_files::list_files;
 pub use pace::Pace;
 use share::share_repeats;
 pub use share::without_sharing;
+pub use sieve::{FetchKeys, PostKeys};
 pub use small_batches::SmallBatches;
 use totals::{fence_totals, group_once, remove_fences};
 
@@ -148,6 +149,7 @@ pub fn finishing_rules() -> Rules {
     vec![
         Arc::new(FilterPushdown::new_post_optimization()),
         Arc::new(Rule("FilterByKeySets", key_sets::filter_by_key_sets)),
+        Arc::new(Rule("FetchKeys", sieve::fetch_keys)),
         Arc::new(Rule("PaceJoins", pace::pace_joins)),
         Arc::new(Rule("SortSmallBatches", small_batches::sort_small_batches)),
         Arc::new(Rule("CountWindows", count_windows)),
