@@ -9,12 +9,10 @@ from server import query
 SCALE = 0.02
 
 
-@pytest.fixture(scope="module")
-def engines(request, tmp_path_factory):
-    suite = request.param
+def engines_for(suite, folder):
     tables = tpc.tables(suite, SCALE)
     with (
-        Cluster(tmp_path_factory.mktemp(suite), "--local-root", tpc.CACHE, *EVERYTHING) as cluster,
+        Cluster(folder, "--local-root", tpc.CACHE, *EVERYTHING) as cluster,
         cluster.connect(configuration=ON_SERVER) as alone,
         cluster.connect(configuration=SPREAD) as spread,
     ):
@@ -30,13 +28,21 @@ def engines(request, tmp_path_factory):
         yield cluster, [alone.cursor(), cursor], peer, tpc.queries(suite)
 
 
+@pytest.fixture(scope="module")
+def tpch(tmp_path_factory):
+    yield from engines_for("tpch", tmp_path_factory.mktemp("tpch"))
+
+
+@pytest.fixture(scope="module")
+def tpcds(tmp_path_factory):
+    yield from engines_for("tpcds", tmp_path_factory.mktemp("tpcds"))
+
+
 @pytest.mark.parametrize(
-    ("engines", "number"),
-    [("tpch", number) for number in range(1, 23)] + [("tpcds", number) for number in range(1, 100)],
-    indirect=["engines"],
+    ("suite", "number"), [("tpch", number) for number in range(1, 23)] + [("tpcds", number) for number in range(1, 100)]
 )
-def test_query(engines, number):
-    cluster, cursors, peer, queries = engines
+def test_query(request, suite, number):
+    cluster, cursors, peer, queries = request.getfixturevalue(suite)
     expected, setbacks = peer.sql(queries[number]).fetchall(), cluster.setbacks()
     for cursor in cursors:
         assert tpc.difference(query(cursor, tpc.for_hive(queries[number])), expected) is None
