@@ -75,6 +75,11 @@ pub fn inside(plan: &dyn ExecutionPlan) -> Option<&dyn Operator> {
     plan.downcast_ref::<OperatorExec>().map(|node| &*node.operator)
 }
 
+/// The operator that `plan` runs, if it is of type `T`.
+pub fn of<T: Operator>(plan: &dyn ExecutionPlan) -> Option<&T> {
+    (inside(plan)? as &dyn Any).downcast_ref()
+}
+
 /// The input of `plan`, if that is an operator of type `T`.
 pub(crate) fn input_of<T: Operator>(plan: &LogicalPlan) -> Option<&LogicalPlan> {
     let LogicalPlan::Extension(extension) = plan else { return None };

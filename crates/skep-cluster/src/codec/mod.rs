@@ -4,7 +4,6 @@
 
 mod nodes;
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -157,7 +156,7 @@ impl PhysicalExtensionCodec for ParcelCodec {
         out: &mut Vec<u8>,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        match operator::inside(&*node).and_then(|operator| (operator as &dyn Any).downcast_ref()) {
+        match operator::of(&*node) {
             Some(Parcel(bytes)) => out.extend_from_slice(bytes),
             None => return internal_err!("{} is outside a parcel", node.name()),
         }

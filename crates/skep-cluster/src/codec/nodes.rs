@@ -1,6 +1,5 @@
 //! The operators and functions that DataFusion's encoding of a plan leaves to us.
 
-use std::any::Any;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -104,11 +103,10 @@ pub fn with_nullable_casts(plan: Plan) -> Result<Plan> {
 
 /// For the operators of this crate.
 fn own_node(plan: &Plan) -> Option<Node> {
-    let operator: &dyn Any = operator::inside(&**plan)?;
-    if operator.is::<TaskEnd>() {
+    if operator::of::<TaskEnd>(&**plan).is_some() {
         return Some(Node::TaskEnd);
     }
-    let WriteTarget { layout, partition_values, has_buckets, .. } = operator.downcast_ref::<Writer>()?.0.clone();
+    let WriteTarget { layout, partition_values, has_buckets, .. } = operator::of::<Writer>(&**plan)?.0.clone();
     Some(Node::Writer { layout, partition_values, has_buckets })
 }
 

@@ -1,6 +1,5 @@
 //! Chooses, for each join on a cluster, between copying its build side to every worker and dealing out both sides by key.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use datafusion::common::JoinType;
@@ -49,7 +48,7 @@ pub fn for_workers(planner: &Planner, plan: LogicalPlan, workers: usize) -> Resu
 
 /// Acts on the marks, and removes them.
 pub fn deal_out_joins(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-    let is_mark = |plan: &dyn ExecutionPlan| operator::inside(plan).is_some_and(|it| (it as &dyn Any).is::<DealOut>());
+    let is_mark = |plan: &dyn ExecutionPlan| operator::of::<DealOut>(plan).is_some();
     let deal_out = |node: Arc<dyn ExecutionPlan>| match node.downcast_ref::<HashJoinExec>() {
         Some(join) => {
             // DataFusion computes the keys that are not plain columns between the two.

@@ -3,7 +3,6 @@
 //! The tasks of the build side post their keys to the server. A join asks for its probe side only after that, and the
 //! scan's tasks then fetch them. If some are missing, or too many, the scan goes without, which costs only time.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -112,7 +111,7 @@ fn posting(plan: &LogicalPlan, key: &Column, post: PostKeys) -> Result<LogicalPl
 pub fn fetch_keys(plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
     let mut posts = Vec::new();
     plan.apply(|node| {
-        posts.extend(operator::inside(&**node).and_then(|it| (it as &dyn Any).downcast_ref::<PostKeys>()).cloned());
+        posts.extend(operator::of::<PostKeys>(&**node).cloned());
         Ok(TreeNodeRecursion::Continue)
     })?;
     let fetch = |node: Arc<dyn ExecutionPlan>| {
